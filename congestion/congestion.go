@@ -27,6 +27,9 @@ type Limits struct {
 	Window int
 	// Rate is the pacing rate in bytes a second. Zero means no pacing.
 	Rate int64
+	// Burst is the bytes that may leave back to back after a pause. A [Pacer]
+	// allows 2 ms at Rate in any case.
+	Burst int
 	// Capacity estimates the bytes a second that the path delivers for this
 	// connection. It is zero while unknown.
 	Capacity int64
@@ -80,6 +83,9 @@ const (
 	// initialWindow lets a game send 4 KB at 60 Hz over a 150 ms path from its
 	// first tick. It is paced, apart from the pacer's burst.
 	initialWindow = 32 * baseMTU
+	// tickBurst lets a tick's packets leave together. It is the burst that
+	// RFC 9002, section 7.7 allows.
+	tickBurst = 10 * baseMTU
 	// maxWindow fills 10 Gbit/s at 200 ms, and keeps sums within 32 bits.
 	maxWindow = 1 << 28
 	// initialRTT stands in for the round-trip time until one is measured.

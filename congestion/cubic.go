@@ -47,6 +47,7 @@ func (c *cubic) Limits() Limits {
 	return Limits{
 		Window:    int(c.curve.size),
 		Rate:      int64(gain * perSecond(c.curve.size, c.rtt)),
+		Burst:     tickBurst,
 		Capacity:  int64(c.capacity),
 		Congested: c.saturated,
 	}
@@ -59,7 +60,7 @@ type cubicWindow struct {
 	threshold float64       // slow start ends here
 	plateau   float64       // W_max: where the curve levels off
 	reno      float64       // W_est: the window that Reno would have
-	pastFlat float64       // t − K: seconds past the plateau, negative before it
+	pastFlat  float64       // t − K: seconds past the plateau, negative before it
 	grownAt   time.Duration // when pastFlat was last advanced
 	reducedAt time.Duration // packets sent up to here belong to the last reduction
 }

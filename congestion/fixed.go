@@ -74,6 +74,7 @@ func (c *fixed) Limits() Limits {
 	return Limits{
 		Window:    int(min(window, maxWindow)),
 		Rate:      c.rate,
+		Burst:     tickBurst,
 		Capacity:  c.rate,
 		Congested: c.strikes > 0,
 		Err:       c.err,

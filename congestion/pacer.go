@@ -2,20 +2,13 @@ package congestion
 
 import "time"
 
-const (
-	// burstTime is the credit that a sender may save up. Go's timers wake about
-	// a millisecond late, and with less the lateness would cost throughput.
-	burstTime = 2 * time.Millisecond
-	// burstBytes is the least credit that a sender may save up, so that a tick's
-	// packets leave together. It is the burst that RFC 9002, section 7.7 allows.
-	burstBytes = 10 * baseMTU
-)
+// burstTime is the credit that a sender may always save up. Go's timers wake
+// about a millisecond late, and with less the lateness would cost throughput.
+const burstTime = 2 * time.Millisecond
 
-// A Pacer spreads packets over time. It is a token bucket that holds 2 ms of
-// sending or 12,000 bytes, whichever is more. The zero value is a full bucket.
-//
-// Rates are in bytes a second, and may differ from call to call.
-// A rate of zero or less means no pacing.
+// A Pacer spreads packets over time. It is a token bucket that fills at
+// [Limits].Rate and holds [Limits].Burst or 2 ms of sending, whichever is more.
+// The limits may differ from call to call. The zero value is a full bucket.
 type Pacer struct {
 	at    time.Duration // when spent was last brought up to date
 	spent float64       // bytes missing from the bucket
@@ -23,25 +16,25 @@ type Pacer struct {
 
 // Next returns when the next packet may be sent.
 // An instant not after now means at once.
-func (p *Pacer) Next(now time.Duration, rate int64) time.Duration {
-	if rate <= 0 {
+func (p *Pacer) Next(now time.Duration, limits Limits) time.Duration {
+	debt := p.spent - limits.depth()
+	if debt <= 0 || limits.Rate <= 0 {
 		return now
 	}
-	debt := p.spent - max(burstBytes, bytesIn(burstTime, float64(rate)))
-	if debt <= 0 {
-		return now
-	}
-	return p.at + time.Duration(debt*float64(time.Second)/float64(rate))
+	return p.at + time.Duration(debt*float64(time.Second)/float64(limits.Rate))
 }
 
 // Sent records that a packet was sent.
-func (p *Pacer) Sent(now time.Duration, rate int64, bytes int) {
-	if rate <= 0 {
+func (p *Pacer) Sent(now time.Duration, limits Limits, bytes int) {
+	if limits.Rate <= 0 {
 		return
 	}
-	// Debt is bounded by one packet: neither a fall in the rate nor packets sent
-	// out of turn, such as probes, can silence the sender for long.
-	depth := max(burstBytes, bytesIn(burstTime, float64(rate)))
-	owed := p.spent - bytesIn(max(now-p.at, 0), float64(rate))
-	p.at, p.spent = now, min(max(owed, 0), depth)+float64(bytes)
+	// Debt is bounded by one packet, so that packets sent out of turn, such as
+	// probes, cannot silence the sender for long.
+	owed := p.spent - bytesIn(max(now-p.at, 0), float64(limits.Rate))
+	p.at, p.spent = now, min(max(owed, 0), limits.depth())+float64(bytes)
+}
+
+func (l Limits) depth() float64 {
+	return max(float64(l.Burst), bytesIn(burstTime, float64(l.Rate)))
 }
