@@ -19,8 +19,8 @@ type Pipe struct {
 	lastArrival         time.Duration // of the datagrams that keep their order
 
 	inFlight schedule[[]byte]
-	lent     []byte   // the last result of Receive
-	spare    [][]byte // buffers to reuse
+	lent     []byte // the last result of Receive
+	spare    freeList
 }
 
 // NewPipe returns a pipe over link.
@@ -42,8 +42,11 @@ func (p Path) Pipes(seed uint64) (up, down *Pipe) {
 // its own datagrams to receive.
 func (p *Pipe) Fork() *Pipe {
 	p.forks++
-	return newPipe(p.medium, derive(p.seed, p.forks), p.stream)
+	return p.flow(p.forks)
 }
+
+// flow returns the fork with the given number, whatever was forked before.
+func (p *Pipe) flow(n uint64) *Pipe { return newPipe(p.medium, derive(p.seed, n), p.stream) }
 
 // SetLink changes the link for the datagrams sent from now on, by this pipe and
 // all that share the link. Those already on their way arrive as planned.
@@ -106,11 +109,7 @@ func (p *Pipe) arrival(departure time.Duration) time.Duration {
 func (p *Pipe) Send(now time.Duration, datagram []byte) Fate {
 	fate := p.Offer(now, len(datagram))
 	for range fate.copies() {
-		var buf []byte
-		if n := len(p.spare); n > 0 {
-			buf, p.spare = p.spare[n-1], p.spare[:n-1]
-		}
-		p.inFlight.push(fate.Arrival, p.appendAsDelivered(buf[:0], datagram, fate))
+		p.inFlight.push(fate.Arrival, p.damage(p.spare.clone(datagram), fate))
 	}
 	return fate
 }
@@ -125,14 +124,13 @@ func (f Fate) copies() int {
 	return 1
 }
 
-// appendAsDelivered copies datagram to the empty buf, with the damage that fate calls for.
-func (p *Pipe) appendAsDelivered(buf, datagram []byte, fate Fate) []byte {
-	buf = append(buf, datagram...)
+// damage does to datagram, in place, what fate calls for.
+func (p *Pipe) damage(datagram []byte, fate Fate) []byte {
 	if fate.Corrupted {
-		bit := p.rand.IntN(8 * len(buf))
-		buf[bit/8] ^= 1 << (bit % 8)
+		bit := p.rand.IntN(8 * len(datagram))
+		datagram[bit/8] ^= 1 << (bit % 8)
 	}
-	return buf
+	return datagram
 }
 
 // Next returns the time of the next arrival, if a datagram is on its way.
@@ -141,9 +139,24 @@ func (p *Pipe) Next() (arrival time.Duration, ok bool) { return p.inFlight.next(
 // Receive returns the next datagram that has arrived by now. The caller may use
 // and change it until the next call of Receive.
 func (p *Pipe) Receive(now time.Duration) (datagram []byte, ok bool) {
-	if p.lent != nil {
-		p.spare = append(p.spare, p.lent)
-	}
+	p.spare.put(p.lent)
 	p.lent, ok = p.inFlight.pop(now)
 	return p.lent, ok
+}
+
+// A freeList recycles the buffers of delivered datagrams.
+type freeList [][]byte
+
+func (f *freeList) clone(datagram []byte) []byte {
+	var buf []byte
+	if n := len(*f); n > 0 {
+		buf, *f = (*f)[n-1], (*f)[:n-1]
+	}
+	return append(buf[:0], datagram...)
+}
+
+func (f *freeList) put(buf []byte) {
+	if buf != nil {
+		*f = append(*f, buf)
+	}
 }

@@ -8,7 +8,7 @@ type Stats struct {
 	TooBig     int64 // dropped for exceeding the MTU
 	Dark       int64 // dropped in an outage or a spell
 	Policed    int64 // dropped by the policer
-	Overflowed int64 // dropped at the bottleneck's full queue
+	Overflowed int64 // dropped at a full queue: the bottleneck's, or an unread PacketConn's
 	Lost       int64 // dropped at random
 
 	Corrupted  int64
