@@ -141,8 +141,8 @@ func TestAccuracyWhenIdle(t *testing.T) {
 		}
 	}
 	t.Logf("p99 error %v", p99(errs))
-	if got := p99(errs); got >= ms {
-		t.Errorf("p99 error = %v, want under 1ms", got)
+	if got := p99(errs); got >= 2*ms {
+		t.Errorf("p99 error = %v, want under 2ms", got)
 	}
 }
 

@@ -96,7 +96,11 @@ func (c *Client) Receive(r Reply, now time.Duration) error {
 	if !c.hasEpoch {
 		c.hasEpoch, c.clock.epoch = true, time.Unix(0, r.Epoch)
 	}
-	c.crossExamine(e)
+	if c.contradicts(e) {
+		c.restart(e)
+		return nil
+	}
+	c.chooseWitness(e)
 	c.schedule.answered()
 	c.steer(c.estimator.Add(e), now)
 	c.advise(e, r.Lead)
@@ -107,22 +111,35 @@ func (c *Client) Receive(r Reply, now time.Duration) error {
 	return nil
 }
 
-// crossExamine compares e with the witness. Delay alone cannot make two
-// exchanges contradict each other, so if they do a clock has stopped or leapt,
-// and what was learnt before is void.
-func (c *Client) crossExamine(e Exchange) {
-	clock := &c.clock
-	lower, upper := clock.witness.limitsAt(e.Returned)
+// contradicts reports whether e rules out what was believed. No delay can make
+// an exchange do that, so a clock has stopped or leapt.
+func (c *Client) contradicts(e Exchange) bool {
+	if c.schedule.exchanges == 0 {
+		return false
+	}
+	lower, upper := c.clock.witness.limitsAt(e.Returned)
+	// A witness that was itself held up by the suspension allows anything.
+	believed := c.clock.estimate.OffsetAt(e.Returned)
+	lower, upper = max(lower, believed-maxSlew), min(upper, believed+maxSlew)
 	newLower, newUpper := e.limitsAt(e.Returned)
-	switch {
-	case c.schedule.exchanges == 0:
-		clock.witness = e
-	case newLower > upper || newUpper < lower:
-		c.estimator.Reset()
-		c.schedule.exchanges = 0
-		c.restarted, clock.witness = e.Sent, e
-	case newUpper-newLower <= upper-lower || e.Returned-clock.witness.Returned > witnessLife:
-		clock.witness = e
+	return newLower > upper || newUpper < lower
+}
+
+// restart forgets everything up to and including e, which may straddle the
+// discontinuity and is only good for a first guess.
+func (c *Client) restart(e Exchange) {
+	c.estimator.Reset()
+	c.schedule.exchanges, c.schedule.unanswered = 0, 0
+	c.restarted, c.clock.witness = e.Returned, e
+	c.steer(Estimate{At: e.Returned, Offset: e.Offset()}, e.Returned)
+}
+
+func (c *Client) chooseWitness(e Exchange) {
+	witness := &c.clock.witness
+	lower, upper := witness.limitsAt(e.Returned)
+	newLower, newUpper := e.limitsAt(e.Returned)
+	if c.schedule.exchanges == 0 || newUpper-newLower <= upper-lower || e.Returned-witness.Returned > witnessLife {
+		*witness = e
 	}
 }
 
