@@ -10,9 +10,11 @@ const (
 	minRate          = 8 * baseMTU
 	minRound         = 10 * time.Millisecond
 	minQueue         = 3 * time.Millisecond
-	queueScale       = 60 * time.Millisecond
+	queueScale       = 80 * time.Millisecond
 	lossyShare       = 0.01
 	cycleRounds      = 8
+	dipInterval      = 5 * time.Second
+	minDip           = 200 * time.Millisecond
 )
 
 type phase uint8
@@ -20,7 +22,7 @@ type phase uint8
 const (
 	starting phase = iota
 	cruising
-	pushing
+	easing
 	draining
 	dipping
 	ignoring
@@ -28,32 +30,42 @@ const (
 
 // New returns the default controller.
 func New() Controller {
-	return &adaptive{window: initialWindow, rtt: initialRTT, mtu: baseMTU, measuring: ignoring, boost: 0}
+	return &adaptive{window: initialWindow, rtt: initialRTT, mtu: baseMTU, measuring: ignoring}
 }
 
 type adaptive struct {
-	round round
-	floor floor
-	rival cubicWindow
+	round   round
+	floor   floor
+	rival   cubicWindow
+	ceiling ceiling
+	ease    bool
 
 	sending, measuring phase
 	marked             bool
 	phaseAt            time.Duration
+	dipAt              time.Duration
+	dipRTT, dipSpread  time.Duration
+	usual              time.Duration
 
-	window   float64
-	best     [2]float64
-	loss     float64
-	mtu      float64
-	rtt      time.Duration
-	age      uint8
-	boost    uint8
-	wins     uint8
-	over     uint8
-	flat     uint8
-	started  bool
-	limited  bool
-	overload bool
-	before   float64
+	window       float64
+	peak, used   float64
+	best         [2]float64
+	loss, random float64
+	evidence     float64
+	mtu          float64
+	rtt          time.Duration
+	age          uint8
+	since        uint8
+	boost        uint8
+	wins         uint8
+	over         uint8
+	flat         uint8
+	lossy        uint8
+	wall         bool
+	started      bool
+	limited      bool
+	overload     bool
+	before       float64
 }
 
 func (c *adaptive) capacity() float64 { return max(c.best[0], c.best[1]) }
@@ -82,8 +94,9 @@ func (c *adaptive) Update(f Feedback) {
 	if f.Acked == 0 {
 		return
 	}
+	c.peak = max(c.peak, min(float64(f.InFlight+f.Acked+f.Lost)+c.mtu, c.window))
 	if c.floor.rtt == 0 && f.RTT > 0 {
-		c.floor.observe(f.Now, f.RTT)
+		c.floor.observe(f.RTT)
 	}
 	if !c.started && float64(f.InFlight+f.Acked) >= c.window/2 {
 		c.window = min(c.window+float64(f.Acked), maxWindow)
@@ -94,8 +107,9 @@ func (c *adaptive) Update(f Feedback) {
 		}
 		c.marked, c.measuring = true, c.sending
 	}
-	if c.marked && c.phaseOver(&f) {
+	if c.marked && (c.phaseOver(&f) || c.sending == cruising && c.dipDue(f.Now)) {
 		c.sending, c.marked, c.phaseAt = c.nextPhase(f.Now), false, f.Now
+		c.used, c.peak = c.peak, 0
 	}
 }
 
@@ -106,24 +120,44 @@ func (c *adaptive) phaseOver(f *Feedback) bool {
 		return f.Now-c.phaseAt >= minRound
 	case c.sending == draining:
 		return true
-	case c.loss > lossyShare && c.sending != dipping:
+	case c.ceiling.rate > 0 && c.sending != dipping:
 		packets = 24
 	}
 	return f.Now-c.phaseAt >= max(minRound, 2*c.floor.jitter, min(packets*c.packetTime(), time.Second))
 }
 
+func (c *adaptive) dipDue(now time.Duration) bool {
+	since := now - c.dipAt
+	dipInterval := max(dipInterval, 16*c.floor.lowest)
+	if c.floor.competing {
+		dipInterval = 8 * time.Second
+	}
+	fall := c.usual - c.rtt
+	return !c.limited && (since > dipInterval || c.over >= 3 && !c.floor.competing ||
+		since > dipInterval/2 && fall > max(c.usual-c.floor.lowest, c.target())/5+c.floor.jitter/2)
+}
+
 func (c *adaptive) nextPhase(now time.Duration) phase {
+	c.since++
 	switch {
 	case !c.started:
 		return starting
 	case c.sending == draining:
+		c.dipRTT = 0
 		return dipping
-	case c.sending == dipping, c.limited:
+	case c.sending == dipping && now-c.dipAt < minDip:
+		return dipping
+	case c.sending == dipping:
+		c.over, c.dipAt = 0, now
 		return cruising
-	case c.sending == starting, now-c.floor.seenAt > floorLifetime, c.over >= 4 && !c.floor.competing:
+	case c.limited:
+		return cruising
+	case c.sending == starting, c.dipDue(now):
+		c.dipAt = now
 		return draining
-	case c.sending == cruising && c.loss > lossyShare && (c.wins > 0 || c.age >= cycleRounds-2):
-		return pushing
+	case c.ease:
+		c.ease = false
+		return easing
 	}
 	return cruising
 }
@@ -133,23 +167,37 @@ func (c *adaptive) learn(now time.Duration, r *result) {
 	case draining:
 		return
 	case dipping:
-		was := c.floor.competing
-		c.floor.measure(now, r, c.packetTime())
+		c.ceiling.learn(r)
+		if c.dipRTT == 0 || r.rtt < c.dipRTT {
+			c.dipRTT, c.dipSpread = r.rtt, r.spread
+		}
+		if c.sending == dipping {
+			return
+		}
+		was, old := c.floor.competing, c.floor.rtt
+		c.floor.measure(c.dipRTT, c.dipSpread, c.target()/2)
 		c.over = 0
-		c.window = max(c.window, bytesIn(c.floor.rtt+c.target(), min(c.capacity(), c.before)))
+		if c.floor.rtt > old+c.target() {
+			c.best[0] = max(c.best[0], c.before)
+			c.window = max(c.window, bytesIn(c.floor.rtt+c.target(), c.before))
+		}
 		if c.floor.competing && !was {
+			c.ceiling.rate = 0
 			c.rival = newCubicWindow(c.window)
 		}
 		return
 	}
-	c.floor.observe(now, r.rtt)
+	c.floor.observe(r.rtt)
+	c.usual += (r.rtt - c.usual) / 4
 	queue, target := r.rtt-c.floor.rtt, c.target()
 	c.limited = r.appLimited && c.loss < 0.3
-	c.overload = r.lossExceeds(c.loss + 0.1)
 	c.loss += (r.loss - c.loss) * min(0.25, max(r.packets/128, 1.0/32))
 	if c.limited {
+		c.dipAt = now
+		c.ceiling.rate = 0
+		c.ceiling.learn(r)
 		c.best[0] = max(c.best[0], r.delivered)
-		c.overload = queue > 100*time.Millisecond
+		c.overload, c.ease = false, false
 		if queue < target {
 			c.window = max(c.window, initialWindow, 2*bytesIn(r.rtt, r.carried))
 		}
@@ -161,30 +209,35 @@ func (c *adaptive) learn(now time.Duration, r *result) {
 		if c.flat++; grew > 1.25 {
 			c.flat = 0
 		}
-		if c.flat >= 3 || r.lossExceeds(0.25) || queue > 2*target+c.floor.rtt/4 && grew < 1.5 {
+		if c.flat >= 3 || r.lossExceeds(0.25) || queue > 2*target+c.floor.rtt/4 && grew < 1.25 {
 			c.started = true
 			c.window = bytesIn(c.floor.rtt+target, c.capacity()) + c.mtu
 			c.before = c.capacity()
 		}
 		return
 	}
-	c.age++
-	if c.measuring == pushing {
-		if c.wins++; grew < 1.08 {
-			c.wins = 0
-		}
-		c.wins = min(c.wins, 3)
+	if c.measuring == starting {
+		c.best[0] = max(c.best[0], r.delivered)
+		return
 	}
-	if c.measuring == pushing || c.age > cycleRounds {
+	if c.measuring == easing {
+		c.ceiling.learn(r)
+		if c.ceiling.rate > 0 {
+			c.ceiling.rate = c.ceiling.wall / (1 - c.ceiling.random)
+		}
+		c.overload = false
+		return
+	}
+	if c.age++; c.age >= 4 {
 		c.best[0], c.best[1], c.age = 0, c.best[0], 0
 	}
 	c.best[0] = max(c.best[0], r.delivered)
-	if c.overload && c.measuring != pushing {
-		c.best = [2]float64{r.delivered, 0}
-		c.wins = 0
+	if !c.overload && (!c.floor.competing || r.lossExceeds(0.25)) && c.ceiling.hit(r) {
+		c.overload, c.ease = true, true
+		c.best[0], c.best[1] = c.ceiling.wall, 0
 	}
 
-	want := bytesIn(c.floor.rtt+target, r.carried) + c.mtu
+	want := bytesIn(c.floor.rtt+target, max(perSecond(c.used, r.rtt), r.carried))
 	if queue > target {
 		c.boost = 0
 		if want < c.window*0.7 {
@@ -192,9 +245,7 @@ func (c *adaptive) learn(now time.Duration, r *result) {
 		} else if want < c.window {
 			c.window = (c.window + want) / 2
 		}
-		if c.over == 0 {
-			c.before = c.capacity()
-		}
+		c.window = max(c.window, minWindowPackets*c.mtu)
 		if queue > 2*target {
 			c.over = min(c.over+1, 100)
 		} else {
@@ -210,30 +261,38 @@ func (c *adaptive) learn(now time.Duration, r *result) {
 		c.boost = 0
 	}
 	want *= c.boostGain()
-	c.window = min(max(c.window, want), 2*bytesIn(c.floor.rtt+target, c.capacity())+c.mtu, maxWindow)
+	c.window = min(max(c.window, want), 2*want, maxWindow)
 }
 
 func (c *adaptive) boostGain() float64 { return 1 + float64(int(1)<<c.boost-1)/128 }
 
 func (c *adaptive) Limits() Limits {
-	window, rate := c.window, c.capacity()
+	window, rate, burst := c.window, c.capacity(), 0
 	if c.floor.competing {
 		window = max(window, c.rival.size)
 	}
+	least := minWindowPackets * c.mtu
 	switch {
 	case !c.started, c.limited:
-		rate = 2 * max(rate, perSecond(window, c.rtt))
+		rate, burst = 2*max(rate, perSecond(window, c.rtt)), tickBurst
 	case c.sending == draining, c.sending == dipping:
-		window = min(window, 0.6*bytesIn(c.floor.lowest+c.floor.jitter, rate))
-		rate *= 0.6
-	case c.sending == pushing:
-		rate *= (1.2 + 0.2*float64(c.wins)) / (1 - min(c.loss, 0.25))
-	case c.loss <= lossyShare:
-		rate *= max(1.25, c.boostGain())
+		gain := min(max(1-4*float64(c.target())/float64(c.floor.rtt), 0.5), 0.8)
+		window = min(window, gain*bytesIn(c.floor.lowest+c.floor.jitter, rate))
+		rate *= gain
+		least /= 2
+	default:
+		rate = 1.2 * perSecond(window, c.rtt)
+		if c.ceiling.rate > 0 {
+			rate = min(rate, c.ceiling.rate)
+		}
+		if c.sending == easing || c.ease {
+			rate *= 0.85
+		}
 	}
 	return Limits{
-		Window:    int(max(window, minWindowPackets*c.mtu)),
+		Window:    int(max(window, least)),
 		Rate:      int64(max(rate, minRate)),
+		Burst:     burst,
 		Capacity:  int64(c.capacity()),
 		Congested: c.overload,
 	}

@@ -3,13 +3,10 @@ package congestion
 import "time"
 
 const (
-	// floorLifetime is how long a floor is trusted without being seen again. It
-	// is the same for every flow, so that flows which saw one dip dip together.
-	floorLifetime = 5 * time.Second
 	// floorTolerance is the least change in the floor that counts as a move.
-	floorTolerance = 5 * time.Millisecond
-	// risesToCompete is how many dips in a row must find a higher floor before
-	// another flow is blamed. A new route explains only one.
+	floorTolerance = 4 * time.Millisecond
+	// risesToCompete is how many dips must find a higher floor before another
+	// flow is blamed. A new route explains only one.
 	risesToCompete = 2
 )
 
@@ -20,34 +17,37 @@ type floor struct {
 	jitter    time.Duration // spread of the samples around rtt
 	lowest    time.Duration // the floor before other flows raised it
 	lastDip   time.Duration // what the last dip found
-	seenAt    time.Duration // when a round trip last came down to rtt
+	calm      uint8
 	rises     uint8
 	competing bool // another flow keeps the queue full
 }
 
 // observe takes the mean round-trip time of an ordinary round.
-func (f *floor) observe(now, rtt time.Duration) {
+func (f *floor) observe(rtt time.Duration) {
 	if f.rtt == 0 {
 		f.rtt, f.lowest, f.lastDip = rtt, rtt, rtt
 	}
-	if rtt <= f.rtt {
-		f.rtt -= (f.rtt - rtt) / 2
-		f.lowest = min(f.lowest, f.rtt)
-		f.seenAt = now
-	}
+	f.rtt = min(f.rtt, rtt+f.jitter/4)
+	f.lowest = min(f.lowest, f.rtt)
 }
 
-// measure takes the result of a dip, a round in which this flow queued nothing.
-func (f *floor) measure(now time.Duration, r *result, packetTime time.Duration) {
-	tolerance := floorTolerance + min(f.jitter, r.spread)/2 + packetTime/2
-	steady := (r.rtt - f.lastDip).Abs() <= tolerance
+// measure takes the result of a dip, in which this flow queued nothing.
+func (f *floor) measure(rtt, spread, slack time.Duration) {
+	tolerance := floorTolerance + f.jitter/2 + slack
+	low := (rtt - f.lowest).Abs() <= tolerance
+	if f.calm++; !low && (rtt-f.lastDip).Abs() > tolerance/2 {
+		f.calm = 0
+	}
 	switch {
-	case steady && (f.competing || r.rtt <= f.rtt+tolerance), (r.rtt - f.lowest).Abs() <= tolerance:
-		f.rises, f.competing, f.lowest = 0, false, r.rtt
-	case r.rtt > f.rtt+tolerance:
+	case f.calm >= 2, low && (!f.competing || rtt < f.lastDip*2/3):
+		f.rises, f.calm, f.competing, f.lowest = 0, 0, false, rtt
+	case rtt > f.rtt+tolerance:
 		f.rises = min(f.rises+1, risesToCompete)
 		f.competing = f.rises == risesToCompete
 	}
-	f.jitter += (r.spread - f.jitter) / 2
-	f.rtt, f.lastDip, f.lowest, f.seenAt = r.rtt, r.rtt, min(f.lowest, r.rtt), now
+	if f.rises > 0 {
+		spread = min(spread, f.jitter+floorTolerance*2)
+	}
+	f.jitter += (spread - f.jitter) / 2
+	f.rtt, f.lastDip, f.lowest = rtt, rtt, min(f.lowest, rtt)
 }
