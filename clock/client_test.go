@@ -14,9 +14,9 @@ func TestClassicDropsSlowExchanges(t *testing.T) {
 		c   Classic
 		got Estimate
 	)
-	for _, leg := range [][2]time.Duration{{50, 50}, {56, 44}, {250, 50}, {50, 50}, {84, 66}} {
-		received := time.Hour + leg[0]*ms
-		got = c.Add(Exchange{0, received, received, (leg[0] + leg[1]) * ms})
+	for _, leg := range [][2]time.Duration{{50 * ms, 50 * ms}, {56 * ms, 44 * ms}, {250 * ms, 50 * ms}, {50 * ms, 50 * ms}, {84 * ms, 66 * ms}} {
+		received := time.Hour + leg[0]
+		got = c.Add(Exchange{0, received, received, leg[0] + leg[1]})
 	}
 	// The offsets are 0, 6, 100, 0 and 9 ms out, and only the third is dropped.
 	if want := time.Hour + 15*ms/4; got.Offset != want {
