@@ -29,20 +29,26 @@ const (
 // A datagram is never early. It is late by what Go's timers are: up to about a
 // millisecond in an idle process. A Relay is safe for concurrent use.
 type Relay struct {
-	front   *net.UDPConn
-	server  *net.UDPAddr
+	addr    net.Addr
 	readers sync.WaitGroup
 
 	courier  courier[relayed] // its lock guards the rest
 	up, down *Pipe            // every client's flows are forks of these
-	clients  map[netip.AddrPort]*relayClient
+	fronts   []*net.UDPConn   // one for each server
+	clients  map[relayKey]*relayClient
 	spare    freeList
 	closed   bool
 	err      error // the first failure to open a client's socket
 }
 
+type relayKey struct {
+	front *net.UDPConn
+	addr  netip.AddrPort
+}
+
 type relayClient struct {
-	addr     netip.AddrPort
+	relayKey
+	server   *net.UDPAddr
 	up, down *Pipe
 	back     *net.UDPConn // towards the server; nil if it could not be opened
 	lastSeen time.Duration
@@ -61,30 +67,46 @@ func NewRelay(server string, path Path, seed uint64) (*Relay, error) {
 	if err := path.Validate(); err != nil {
 		return nil, err
 	}
-	addr, err := net.ResolveUDPAddr("udp", server)
+	r := &Relay{clients: make(map[relayKey]*relayClient)}
+	r.up, r.down = path.Pipes(seed)
+	r.courier.start(r.deliver)
+	var err error
+	if r.addr, err = r.AddServer(server); err != nil {
+		return nil, err
+	}
+	return r, nil
+}
+
+// Addr returns the address that clients dial for the server given to NewRelay.
+func (r *Relay) Addr() net.Addr { return r.addr }
+
+// AddServer puts another server behind the same path, so that different programs
+// can compete for its bottleneck. It returns the address for that server's clients.
+func (r *Relay) AddServer(server string) (net.Addr, error) {
+	target, err := net.ResolveUDPAddr("udp", server)
 	if err != nil {
 		return nil, fmt.Errorf("netsim: relay: %w", err)
 	}
-	if addr.Port == 0 {
+	if target.Port == 0 {
 		return nil, fmt.Errorf("netsim: relay: server address %q has no port", server)
+	}
+	r.courier.mu.Lock()
+	defer r.courier.mu.Unlock()
+	if r.closed {
+		return nil, fmt.Errorf("netsim: relay: %w", net.ErrClosed)
 	}
 	front, err := net.ListenUDP("udp4", &net.UDPAddr{IP: net.IPv4(127, 0, 0, 1)})
 	if err != nil {
 		return nil, fmt.Errorf("netsim: relay: %w", err)
 	}
-	r := &Relay{front: front, server: addr, clients: make(map[netip.AddrPort]*relayClient)}
-	r.up, r.down = path.Pipes(seed)
-	r.courier.start(r.deliver)
+	r.fronts = append(r.fronts, front)
 	r.read(front, func(now time.Duration, payload []byte, from netip.AddrPort) {
-		c := r.client(from)
+		c := r.client(relayKey{front, from}, target)
 		c.lastSeen = now
 		r.carry(c.up, now, relayed{payload, c, true})
 	})
-	return r, nil
+	return front.LocalAddr(), nil
 }
-
-// Addr returns the address for clients to dial.
-func (r *Relay) Addr() net.Addr { return r.front.LocalAddr() }
 
 // SetPath changes the path for the datagrams that enter it from now on.
 func (r *Relay) SetPath(path Path) {
@@ -123,7 +145,10 @@ func (r *Relay) Close() error {
 	for _, c := range r.clients {
 		r.forget(c)
 	}
-	err := errors.Join(r.err, r.front.Close())
+	err := r.err
+	for _, front := range r.fronts {
+		err = errors.Join(err, front.Close())
+	}
 	r.courier.mu.Unlock()
 	r.readers.Wait()
 	return err
@@ -151,8 +176,8 @@ func (r *Relay) read(conn *net.UDPConn, handle func(now time.Duration, payload [
 	})
 }
 
-func (r *Relay) client(addr netip.AddrPort) *relayClient {
-	if c := r.clients[addr]; c != nil {
+func (r *Relay) client(key relayKey, server *net.UDPAddr) *relayClient {
+	if c := r.clients[key]; c != nil {
 		return c
 	}
 	if len(r.clients) == maxRelayClients {
@@ -160,17 +185,17 @@ func (r *Relay) client(addr netip.AddrPort) *relayClient {
 			return cmp.Compare(a.lastSeen, b.lastSeen)
 		}))
 	}
-	c := &relayClient{addr: addr, up: r.up.Fork(), down: r.down.Fork()}
-	r.clients[addr] = c
+	c := &relayClient{relayKey: key, server: server, up: r.up.Fork(), down: r.down.Fork()}
+	r.clients[key] = c
 	r.connect(c)
 	return c
 }
 
 func (r *Relay) connect(c *relayClient) {
 	var err error
-	if c.back, err = net.DialUDP("udp", nil, r.server); err != nil {
+	if c.back, err = net.DialUDP("udp", nil, c.server); err != nil {
 		r.err = cmp.Or(r.err, fmt.Errorf("netsim: relay: %w", err))
-		delete(r.clients, c.addr) // its next datagram tries again
+		delete(r.clients, c.relayKey) // its next datagram tries again
 		return
 	}
 	r.read(c.back, func(now time.Duration, payload []byte, _ netip.AddrPort) {
@@ -179,7 +204,7 @@ func (r *Relay) connect(c *relayClient) {
 }
 
 func (r *Relay) forget(c *relayClient) {
-	delete(r.clients, c.addr)
+	delete(r.clients, c.relayKey)
 	_ = c.back.Close()
 }
 
@@ -197,7 +222,7 @@ func (r *Relay) carry(pipe *Pipe, now time.Duration, d relayed) {
 func (r *Relay) deliver(_ time.Duration, d relayed) {
 	switch {
 	case !d.toServer:
-		_, _ = r.front.WriteToUDPAddrPort(d.payload, d.client.addr)
+		_, _ = d.client.front.WriteToUDPAddrPort(d.payload, d.client.addr)
 	case d.client.back != nil:
 		_, _ = d.client.back.Write(d.payload)
 	}

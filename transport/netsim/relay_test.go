@@ -52,6 +52,25 @@ func TestRelayKeepsClientsApartInOneBottleneck(t *testing.T) {
 	}
 }
 
+func TestRelayServesSeveralServersOverOnePath(t *testing.T) {
+	relay, first := startRelay(t, Path{})
+	second, client := loopbackSocket(t), loopbackSocket(t)
+	addr, err := relay.AddServer(second.LocalAddr().String())
+	if err != nil {
+		t.Fatal(err)
+	}
+	send(t, client, "1", relay.Addr())
+	send(t, client, "2", addr)
+	expect(t, first, "1")
+	send(t, second, "reply", expect(t, second, "2"))
+	if from := expect(t, client, "reply"); from.String() != addr.String() {
+		t.Errorf("the reply came from %v, want %v", from, addr)
+	}
+	if up, _ := relay.Stats(); up.Packets != 2 {
+		t.Errorf("up %+v", up)
+	}
+}
+
 func TestRelayChangesWhileRunning(t *testing.T) {
 	relay, server := startRelay(t, Path{})
 	client := loopbackSocket(t)
