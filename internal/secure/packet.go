@@ -22,9 +22,12 @@ type chain struct {
 // advance returns the next key and forgets how to make it.
 func (c *chain) advance() cipher.AEAD {
 	key := expand(c.secret, "ticklane1 key")
-	c.secret = expand(c.secret, "ticklane1 next")
+	c.secret = NextSecret(c.secret)
 	return must(cipher.NewGCM(must(aes.NewCipher(key[:]))))
 }
+
+// NextSecret returns the traffic secret that one rotation makes of secret.
+func NextSecret(secret Key) Key { return expand(secret, "ticklane1 next") }
 
 // A nonce is a field of its user because a local one would escape through the
 // cipher.AEAD interface, and cost an allocation for every packet.
