@@ -3,51 +3,78 @@ package congestion
 import "math"
 
 const (
-	lossSlack     = 0.02
-	maxRandomLoss = 0.25
+	// lossSlack is the loss above the noise that passes without remark.
+	lossSlack = 0.015
+	// easeGain and holdGain set the rate, as shares of the ceiling, for the round
+	// after a hit and for those that follow.
+	easeGain = 0.9
+	holdGain = 0.94
+	// The ceiling rises by a step each round, and the step grows by stepGrowth
+	// up to maxStep. It starts at boldStep, since a first hit may be a false
+	// alarm, and at waryStep when two hits agree to within sameWall.
+	boldStep   = 0.06
+	waryStep   = 0.005
+	maxStep    = 0.25
+	stepGrowth = 1.2
+	sameWall   = 0.2
 )
 
+// A ceiling bounds the rate where the bottleneck drops before it delays: at a
+// policer, or a queue shallower than the target. Elsewhere there is none.
 type ceiling struct {
-	rate     float64 // bytes a second; zero while there is none
-	wall     float64
-	random   float64
-	evidence float64
-	excess   float64
+	rate     float64 // bytes a second delivered; zero while there is no ceiling
+	wall     float64 // what was delivered at the last hit
 	step     float64
-	previous float64
+	excess   float64 // running sum of packets lost beyond the noise
+	debt float64 // packets to deliver before the ceiling rises
+	previous float64 // what the round before delivered, if it lost too much as well
 }
 
-func (c *ceiling) learn(r *result) {
-	if r.loss < c.random-2*math.Sqrt(c.random/r.packets) {
-		c.evidence = min(c.evidence, r.packets/2)
-	}
-	c.evidence = min(c.evidence, max(300, 2*r.packets)) + r.packets
-	c.random += (min(r.loss, maxRandomLoss) - c.random) * r.packets / c.evidence
-}
-
-func (c *ceiling) hit(r *result) bool {
-	over := (r.loss - c.random - lossSlack) * r.packets
+// update takes a round, and reports whether the flow has hit a wall. That takes
+// two bad rounds in a row, since a radio link's fade spoils only one.
+func (c *ceiling) update(r *result, n *noise) (hit bool) {
+	random := n.share()
+	limit := 1 + 30*random // the noisier the link, the more packets chance explains
+	over := (r.loss - random - lossSlack - n.doubt()) * r.packets
 	c.excess = max(c.excess+over, 0)
-	previous := c.previous
 	if over <= 0 {
-		c.previous = 0
-		c.excess = min(c.excess, 2+30*c.random)
-		c.rate *= 1 + c.step
-		c.step = min(c.step*1.6, 0.5)
-		if r.delivered < 1.08*c.wall {
-			c.step = min(c.step, 0.04)
-		}
-		if c.rate > 4*r.carried {
-			c.rate = 0
-		}
+		c.previous, c.excess = 0, min(c.excess, limit)
+		c.rise(r)
 		return false
 	}
+	previous := c.previous
 	c.previous = r.delivered
-	if previous == 0 || c.excess < 2+30*c.random {
+	if previous == 0 || c.excess < limit {
 		return false
 	}
-	c.excess, c.previous, c.step = 0, 0, 0.01
-	c.wall = max(r.delivered, min(previous, 1.25*r.delivered))
-	c.rate = c.wall / (1 - c.random)
+	// The better round counts, unless a policer's burst allowance flattered it.
+	wall := max(r.delivered, min(previous, (1+sameWall)*r.delivered))
+	step := boldStep
+	if math.Abs(wall-c.wall) < sameWall*wall {
+		// Noise causes false hits, which must be made good. The last term adds
+		// a tenth of a packet a round, so that small flows gain on large ones.
+		step = waryStep + random/10 + P[3]/r.packets
+	}
+	debt := 0.0
+	if c.rate > 0 {
+		debt = min((c.excess-limit*P[1])*P[0], P[2]*r.packets, P[4]*wall/1400)
+	}
+	*c = ceiling{rate: wall, wall: wall, step: step, debt: debt}
 	return true
 }
+
+func (c *ceiling) rise(r *result) {
+	if c.debt > 0 {
+		c.debt -= r.packets
+		return
+	}
+	c.rate *= 1 + c.step
+	c.step = min(c.step*stepGrowth, maxStep)
+	if c.rate > 4*r.carried {
+		c.rate = 0 // something else has long been the limit
+	}
+}
+
+// near reports whether the flow is within reach of the last wall.
+func (c *ceiling) near() bool { return c.rate > 0 && c.rate < (1+sameWall)*c.wall }
+var P = []float64{80,1,24,.2,2, 5,0.3,2,1, 8}

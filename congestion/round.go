@@ -9,11 +9,11 @@ import (
 // a round trip long. One acknowledgement says little on a path with jitter or
 // random loss, so the default controller decides once a round.
 type round struct {
-	openedAt    time.Duration // when the acknowledgement before the round's first arrived
+	openedAt    time.Duration // when the last acknowledgement of the round before arrived
 	firstSentAt time.Duration // when the packet that it acknowledged was sent
 	rttSum      time.Duration
-	rttMin      time.Duration
-	rttMax      time.Duration
+	lastRTT     time.Duration
+	jump        time.Duration
 	samples     int64
 	acked, lost int64
 	appLimited  int64 // the part of acked sent by an application with no more to send
@@ -28,10 +28,10 @@ func (r *round) add(f *Feedback) {
 	if f.RTT <= 0 {
 		return
 	}
-	if r.samples == 0 || f.RTT < r.rttMin {
-		r.rttMin = f.RTT
+	if r.lastRTT > 0 {
+		r.jump = max(r.jump, f.RTT-r.lastRTT)
 	}
-	r.rttMax = max(r.rttMax, f.RTT)
+	r.lastRTT = f.RTT
 	r.rttSum += f.RTT
 	r.samples++
 }
@@ -43,7 +43,7 @@ type result struct {
 	loss       float64       // share of the bytes lost
 	packets    float64       // how many full packets the bytes would make
 	rtt        time.Duration // mean
-	spread     time.Duration // longest round trip less the shortest
+	jump       time.Duration // largest rise from one round-trip sample to the next
 	appLimited bool
 }
 
@@ -51,7 +51,7 @@ type result struct {
 // It reports false if the round holds nothing to measure.
 func (r *round) close(f *Feedback, mtu float64) (result, bool) {
 	old := *r
-	*r = round{openedAt: f.Now, firstSentAt: f.AckedSentAt}
+	*r = round{openedAt: f.Now, firstSentAt: f.AckedSentAt, lastRTT: old.lastRTT}
 	if old.samples == 0 || old.acked <= 0 {
 		return result{}, false
 	}
@@ -66,13 +66,13 @@ func (r *round) close(f *Feedback, mtu float64) (result, bool) {
 		loss:       lost / total,
 		packets:    total / mtu,
 		rtt:        old.rttSum / time.Duration(old.samples),
-		spread:     old.rttMax - old.rttMin,
+		jump:       old.jump,
 		appLimited: 2*old.appLimited > old.acked,
 	}, true
 }
 
-// lossExceeds reports whether the round lost more than a share of its packets,
-// by a margin that chance rarely explains: two standard deviations.
-func (r *result) lossExceeds(share float64) bool {
-	return r.loss > share+2*math.Sqrt(share*max(1-share, 0)/r.packets)
+// heavyLoss reports whether the round lost more than any usable link loses at
+// random, by a margin that chance rarely explains: two standard deviations.
+func (r *result) heavyLoss() bool {
+	return r.loss > maxNoise+2*math.Sqrt(maxNoise*(1-maxNoise)/r.packets)
 }

@@ -1,0 +1,160 @@
+package congestion
+
+import "time"
+
+const (
+	// The start ends after flatRounds in a row that each deliver less than
+	// startGrowth times the best so far.
+	startGrowth = 1.25
+	flatRounds  = 3
+	// bestRounds is how long a delivery rate stands: once to twice this.
+	bestRounds = 4
+	// maxEmpty is the rounds with no queue after which the window doubles each time.
+	maxEmpty = 7
+	// overloadLoss is the lasting loss at which a flow that is not thin is
+	// controlled like a download, even though it has no more to send.
+	overloadLoss = 0.3
+)
+
+// learn draws the conclusions from a round that has just been measured.
+func (c *adaptive) learn(now time.Duration, r *result) {
+	if c.measuring == ignoring {
+		return
+	}
+	c.floor.observeJump(r.jump, c.packetTime())
+	if c.measuring.inDip() {
+		c.learnDip(r)
+		return
+	}
+	c.floor.observe(r.rtt)
+	c.usualRTT += (r.rtt - c.usualRTT) / 4
+	c.loss += (r.loss - c.loss) * min(max(r.packets/128, 1.0/32), 1.0/4)
+	thin := r.appLimited && bytesIn(r.rtt, r.carried) <= thinFlight
+	c.appLimited = thin || r.appLimited && c.loss < overloadLoss
+
+	switch {
+	case c.appLimited:
+		c.learnAppLimited(now, r, thin)
+	case c.measuring == starting:
+		c.learnStart(r)
+	case c.measuring == easing:
+		c.hitWall = false
+	default:
+		c.learnCapacity(r)
+		c.learnRival(r)
+		c.steer(r)
+	}
+}
+
+// learnAppLimited keeps the estimates, and room for twice what the flow sends.
+func (c *adaptive) learnAppLimited(now time.Duration, r *result, thin bool) {
+	c.best[0] = max(c.best[0], r.delivered)
+	c.dipAt, c.ceiling.rate, c.swollen, c.hitWall, c.mustEase = now, 0, 0, false, false
+	if thin && r.rtt > c.floor.rtt {
+		// Every round of a thin flow is a dip.
+		c.floor.reset(c.floor.rtt + (r.rtt-c.floor.rtt)/8)
+	}
+	if thin || r.rtt < c.floor.rtt+c.target() {
+		c.window = max(c.window, initialWindow, 2*bytesIn(r.rtt, r.carried))
+	}
+}
+
+func (c *adaptive) learnStart(r *result) {
+	if c.flat++; r.delivered > startGrowth*c.capacity() {
+		c.flat = 0
+	}
+	c.best[0] = max(c.best[0], r.delivered)
+	if !c.started && (c.flat >= flatRounds || r.heavyLoss()) {
+		c.endStart()
+	}
+}
+
+func (c *adaptive) learnDip(r *result) {
+	if c.measuring == draining {
+		return
+	}
+	if c.dipRTT == 0 || r.rtt < c.dipRTT {
+		c.dipRTT = r.rtt
+	}
+	if c.sending == dipping {
+		return
+	}
+	old := c.floor
+	c.floor.measure(c.dipRTT, c.target())
+	c.swollen = 0
+	if c.floor.rtt > max(old.rtt+c.target(), (old.rtt+c.usualRTT)/2) {
+		// Most of the delay was not ours, so shrinking for it was a mistake.
+		c.best[0] = max(c.best[0], c.settled)
+		c.window = max(c.window, c.windowFor(c.settled))
+	}
+	if c.floor.competing && !old.competing {
+		c.compete()
+	}
+}
+
+// learnCapacity updates the delivery rate, and the ceiling on it.
+func (c *adaptive) learnCapacity(r *result) {
+	if c.bestAge++; c.bestAge >= bestRounds {
+		c.best, c.bestAge = [2]float64{0, c.best[0]}, 0
+	}
+	c.best[0] = max(c.best[0], r.delivered)
+	if queue := r.rtt - c.floor.rtt; queue > max(2*c.target(), c.floor.rtt/2) && r.delivered < 0.6*c.capacity() {
+		c.best = [2]float64{r.delivered} // a long queue and little delivered: the link has slowed
+	}
+	// The round after a hit was sent before it was known, and a rival's
+	// overflow is for the CUBIC window to answer.
+	if c.hitWall || c.floor.competing && !r.heavyLoss() {
+		c.hitWall = false
+		c.ceiling.rise(r)
+		return
+	}
+	if c.ceiling.update(r, &c.noise) {
+		c.hitWall, c.mustEase = true, true
+		c.best = [2]float64{c.ceiling.wall}
+	}
+}
+
+// learnRival spots a loss-based flow sooner than dips alone would: someone else
+// has raised the floor, and a link that loses nothing at random overflows.
+func (c *adaptive) learnRival(r *result) {
+	if !c.floor.competing && c.floor.rises > 0 && r.loss > 0 &&
+		r.rtt > c.floor.rtt+c.target() && c.noise.share() < lossSlack/3 {
+		c.compete()
+	}
+}
+
+func (c *adaptive) compete() {
+	c.floor.competing, c.floor.calm, c.ceiling.rate = true, 0, 0
+	c.rival = newCubicWindow(c.window)
+}
+
+// steer moves the window to where the queue would have met the target.
+func (c *adaptive) steer(r *result) {
+	queue, target := r.rtt-c.floor.rtt, c.target()
+	// Going by the window that was used allows for late acknowledgements and
+	// reordering, which hold packets in flight for longer than the samples show.
+	want := c.windowFor(max(perSecond(c.used, r.rtt), r.carried))
+	c.empty = countIf(queue < target/3, c.empty, maxEmpty)
+	c.swollen = countIf(queue > 2*target, c.swollen, swollenToDip)
+	switch {
+	case queue <= target:
+		// An empty queue does not say how much room there is, so look for the
+		// end of it ever faster: 1%, 2%, 5% and so on up to 100% a round.
+		want *= 1 + float64(int(1)<<c.empty-1)/(1<<maxEmpty)
+		c.window = min(max(c.window, want), 2*want)
+		c.settled = c.capacity()
+	case want < 0.7*c.window:
+		c.window = want
+	case want < c.window:
+		c.window = (c.window + want) / 2 // a small error may be noise
+	}
+	c.window = min(max(c.window, minWindowPackets*c.mtu), maxWindow)
+}
+
+// countIf extends a run, up to limit, or ends it.
+func countIf(holds bool, run, limit uint8) uint8 {
+	if !holds {
+		return 0
+	}
+	return min(run+1, limit)
+}
