@@ -1,0 +1,22 @@
+//go:build !linux
+
+package socket
+
+import "syscall"
+
+// Only Linux has a fast path, an error queue and a count of drops.
+
+type (
+	fastPath   struct{}
+	fastWriter struct{}
+)
+
+func newFastPath(*Socket) *fastPath { return nil }
+
+func (*fastPath) features() (batching, gso, gro bool) { return false, false, false }
+func (*fastPath) newReader(func([]Datagram)) reader   { return nil }
+func (*fastPath) send(b *Batch) (lost int)            { return b.count }
+
+func queueErrors(uintptr, bool)                           {}
+func drainErrors(uintptr) (refused bool)                  { return false }
+func kernelDrops(syscall.RawConn) (count uint32, ok bool) { return 0, false }
