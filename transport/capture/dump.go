@@ -99,7 +99,7 @@ func (t *timeline) follow(d Datagram, p *Packet) (notes []string) {
 	}
 	f := t.flows[key]
 	if f == nil {
-		f = &flow{id: p.ID, from: d.From, to: d.To, decrypted: direction != nil, seen: map[uint64]bool{}, fronts: map[lane]front{}}
+		f = newFlow(p.ID, d, direction != nil)
 		t.flows[key], t.order = f, append(t.order, f)
 	}
 	if !f.decrypted {
@@ -114,10 +114,7 @@ func (t *timeline) follow(d Datagram, p *Packet) (notes []string) {
 		f.from, f.to = d.From, d.To
 	}
 	for _, frame := range p.Frames {
-		notes = append(notes, f.data(p.Number, frame))
-		if reverse := t.flows[flowKey{direction: direction.reverse}]; reverse != nil && frame.Name == "ack" {
-			notes = append(notes, reverse.acked(frame.ack)...)
-		}
+		notes = append(notes, f.frame(p.Number, frame, t.flows[flowKey{direction: direction.reverse}])...)
 	}
 	return notes
 }

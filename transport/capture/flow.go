@@ -2,6 +2,7 @@ package capture
 
 import (
 	"fmt"
+	"math/bits"
 	"net/netip"
 	"slices"
 
@@ -19,8 +20,22 @@ type flow struct {
 	seen        map[uint64]bool
 	unjudged    []uint64 // seen, and above every ack so far
 	fronts      map[lane]front
+	newest      map[int]uint64  // the latest symbol reported repaired, by window
+	repaired    map[symbol]bool // as the receiver has reported
 
-	bytes, duplicates, lost, retransmissions, repairs, repaired int
+	bytes, duplicates, lost, retransmissions, repairs int
+}
+
+func newFlow(id uint32, d Datagram, decrypted bool) *flow {
+	return &flow{
+		id: id, from: d.From, to: d.To, decrypted: decrypted,
+		seen: map[uint64]bool{}, fronts: map[lane]front{}, newest: map[int]uint64{}, repaired: map[symbol]bool{},
+	}
+}
+
+type symbol struct {
+	window int
+	id     uint64
 }
 
 // A lane is a channel's index, or one of these.
@@ -64,21 +79,33 @@ func (f *flow) packet(number uint64, size int) (note string, fresh bool) {
 // unseen counts the numbers that the capture lacks.
 func (f *flow) unseen() uint64 { return f.next - f.first - uint64(len(f.seen)) }
 
+// frame notes what a frame of this flow says about it, or about the reverse flow.
+func (f *flow) frame(packet uint64, frame Frame, reverse *flow) (notes []string) {
+	switch frame.Name {
+	case "stream":
+		return f.data(packet, frame, streamLane)
+	case "token":
+		return f.data(packet, frame, tokenLane)
+	case "message", "fragment":
+		return f.data(packet, frame, lane(frame.Channel))
+	case "repair":
+		f.repairs++
+	case "ack":
+		if reverse != nil {
+			return reverse.acked(frame.ack)
+		}
+	case "repaired":
+		if reverse != nil {
+			return reverse.mended(frame.repaired)
+		}
+	}
+	return nil
+}
+
 // data notes whether a frame is a retransmission: new data leaves in order, so it
 // is one if an earlier packet reached further. That holds even where the original
 // was lost before the point of capture.
-func (f *flow) data(packet uint64, frame Frame) (note string) {
-	var in lane
-	switch frame.Name {
-	case "stream":
-		in = streamLane
-	case "token":
-		in = tokenLane
-	case "message", "fragment":
-		in = lane(frame.Channel)
-	default:
-		return ""
-	}
+func (f *flow) data(packet uint64, frame Frame, in lane) (notes []string) {
 	known, started := f.fronts[in]
 	start := front{
 		message: wire.Expand(frame.Number, wire.NumberBits, known.message),
@@ -90,13 +117,13 @@ func (f *flow) data(packet uint64, frame Frame) (note string) {
 			length++ // an end, or an empty message, can be sent again too
 		}
 		f.fronts[in] = front{start.message, start.offset + length, packet}
-		return ""
+		return nil
 	}
 	if packet <= known.packet {
-		return ""
+		return nil
 	}
 	f.retransmissions++
-	return fmt.Sprintf("retransmission: %v", frame)
+	return []string{fmt.Sprintf("retransmission: %v", frame)}
 }
 
 // acked notes the packets that passed the point of capture and that an ack, the
@@ -127,6 +154,23 @@ func missing(runs []uint32, depth uint64) bool {
 	return false
 }
 
+// mended notes the symbols that a report is the first to call repaired.
+func (f *flow) mended(report wire.Repaired) (notes []string) {
+	note := func(id uint64) {
+		if s := (symbol{report.Window, id}); !f.repaired[s] {
+			f.repaired[s] = true
+			notes = append(notes, fmt.Sprintf("repaired: %s to %08x", symbolName(s.window, uint16(id)), f.id))
+		}
+	}
+	newest := wire.Expand(uint32(report.Newest), wire.SymbolBits, f.newest[report.Window])
+	f.newest[report.Window] = newest
+	for rest := report.Earlier; rest != 0; rest &^= 1 << (bits.Len64(rest) - 1) {
+		note(newest - uint64(bits.Len64(rest)))
+	}
+	note(newest)
+	return notes
+}
+
 func (f *flow) String() string {
 	text := fmt.Sprintf("%v > %v %08x: %d packets, %d bytes, %d not seen, %d duplicated",
 		f.from, f.to, f.id, len(f.seen), f.bytes, f.unseen(), f.duplicates)
@@ -134,5 +178,5 @@ func (f *flow) String() string {
 		return text + "; not decrypted"
 	}
 	return fmt.Sprintf("%s, %d lost, %d retransmissions, %d repair frames, %d repaired",
-		text, f.lost, f.retransmissions, f.repairs, f.repaired)
+		text, f.lost, f.retransmissions, f.repairs, len(f.repaired))
 }

@@ -12,7 +12,8 @@ import (
 // A Frame is one frame of a decrypted packet.
 type Frame struct {
 	// Name is the frame's type, as docs/protocol.md names it: "ack", "stream",
-	// "message" and so on. A run of padding is one frame.
+	// "message" and so on. A run of padding is one frame, and a "source" frame is
+	// followed by the frames that it wraps.
 	Name string
 	// Bytes is the whole frame.
 	Bytes []byte
@@ -24,17 +25,18 @@ type Frame struct {
 	Offset  uint32 // of Data in the stream, token or message
 	Data    []byte
 
-	detail string
-	end    bool     // of a stream or token
-	ack    wire.Ack // with no runs in other frames
+	detail   string
+	end      bool // of a stream or token
+	ack      wire.Ack
+	source   wire.Source
+	repaired wire.Repaired
 }
 
 // String describes the frame, without the application's data.
 func (f Frame) String() string { return strings.TrimSpace(f.Name + " " + f.detail) }
 
-// parseFrames decodes a packet's plaintext, as far as it is well formed.
-func parseFrames(payload []byte) ([]Frame, error) {
-	var frames []Frame
+// appendFrames decodes a packet's plaintext, as far as it is well formed.
+func appendFrames(frames []Frame, payload []byte) (_ []Frame, err error) {
 	for r := wire.NewReader(payload); r.More(); {
 		start := r.Rest()
 		frame, known := readFrame(&r)
@@ -45,7 +47,9 @@ func parseFrames(payload []byte) ([]Frame, error) {
 			return frames, fmt.Errorf("capture: malformed %s frame", frame.Name)
 		}
 		frame.Bytes = start[:len(start)-len(r.Rest())]
-		frames = append(frames, frame)
+		if frames, err = appendFrames(append(frames, frame), frame.source.Frames); err != nil {
+			return frames, err
+		}
 	}
 	return frames, nil
 }
@@ -99,9 +103,36 @@ func readFrame(r *wire.Reader) (frame Frame, known bool) {
 			frame = describe("clock", "%v", stamp)
 		}
 	default:
+		return readRepairFrame(r, t)
+	}
+	return frame, true
+}
+
+func readRepairFrame(r *wire.Reader, t wire.FrameType) (frame Frame, known bool) {
+	switch t {
+	case wire.SourceFrame, wire.BlockSourceFrame:
+		f := r.Source(t)
+		frame = describe("source", "%s", symbolName(f.Window, f.ID))
+		frame.source = f
+	case wire.RepairedFrame, wire.BlockRepairedFrame:
+		f := r.Repaired(t)
+		frame = describe("repaired", "%s earlier=%#b", symbolName(f.Window, f.Newest), f.Earlier)
+		frame.repaired = f
+	case wire.XORRepairFrame, wire.BlockRepairFrame, wire.RepairFrame, wire.RepairPairFrame:
+		f := r.Repair(t)
+		code := [...]string{"xor", "block", "sliding", "sliding-pair"}[t-wire.XORRepairFrame]
+		frame = describe("repair", "%s %s count=%d row=%d %dB", code, symbolName(f.Window, f.First), f.Count, f.Row, len(f.Data)+len(f.Second))
+	default:
 		return Frame{}, false
 	}
 	return frame, true
+}
+
+func symbolName(window int, id uint16) string {
+	if window == wire.SlidingWindow {
+		return fmt.Sprintf("symbol=%d", id)
+	}
+	return fmt.Sprintf("ch=%d symbol=%d", window, id)
 }
 
 // ackFrame lists the packets that arrived, highest first.

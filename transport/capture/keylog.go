@@ -119,7 +119,7 @@ func (l *KeyLog) decrypt(p *Packet) (*direction, error) {
 		for _, d := range l.directions[p.ID] {
 			if payload := open(d, p); payload != nil {
 				var err error
-				p.Frames, err = parseFrames(payload)
+				p.Frames, err = appendFrames(nil, payload)
 				return d, err
 			}
 		}
