@@ -91,7 +91,7 @@ func (c *adaptive) Update(f Feedback) {
 	c.round.add(&f)
 	c.noise.add(&f, c.mtu)
 	if c.floor.competing && !c.sending.inDip() {
-		c.rival.update(&f)
+		c.rival.update(&f, false)
 	}
 	if f.Acked == 0 {
 		return

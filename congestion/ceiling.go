@@ -1,6 +1,9 @@
 package congestion
 
-import "math"
+import (
+	"math"
+	"time"
+)
 
 const (
 	// lossSlack is the loss above the noise that passes without remark.
@@ -17,6 +20,12 @@ const (
 	maxStep    = 0.25
 	stepGrowth = 1.2
 	sameWall   = 0.2
+	// After a repeated hit the ceiling stays put while debtPerLoss packets are
+	// sent for each one lost, which keeps overflow to a few percent. The wait
+	// is bounded, since the wall may move.
+	debtPerLoss   = 80
+	maxDebtRounds = 24
+	maxDebtTime   = time.Second
 )
 
 // A ceiling bounds the rate where the bottleneck drops before it delays: at a
@@ -26,7 +35,7 @@ type ceiling struct {
 	wall     float64 // what was delivered at the last hit
 	step     float64
 	excess   float64 // running sum of packets lost beyond the noise
-	debt float64 // packets to deliver before the ceiling rises
+	debt     float64 // packets to send before the ceiling rises
 	previous float64 // what the round before delivered, if it lost too much as well
 }
 
@@ -34,7 +43,7 @@ type ceiling struct {
 // two bad rounds in a row, since a radio link's fade spoils only one.
 func (c *ceiling) update(r *result, n *noise) (hit bool) {
 	random := n.share()
-	limit := 1 + 30*random // the noisier the link, the more packets chance explains
+	limit := 1 + 30*(random+n.doubt()) // the noisier the link, the more packets chance explains
 	over := (r.loss - random - lossSlack - n.doubt()) * r.packets
 	c.excess = max(c.excess+over, 0)
 	if over <= 0 {
@@ -52,12 +61,12 @@ func (c *ceiling) update(r *result, n *noise) (hit bool) {
 	step := boldStep
 	if math.Abs(wall-c.wall) < sameWall*wall {
 		// Noise causes false hits, which must be made good. The last term adds
-		// a tenth of a packet a round, so that small flows gain on large ones.
-		step = waryStep + random/10 + P[3]/r.packets
+		// a fifth of a packet a round, so that small flows gain on large ones.
+		step = waryStep + random/10 + 0.2/r.packets
 	}
 	debt := 0.0
 	if c.rate > 0 {
-		debt = min((c.excess-limit*P[1])*P[0], P[2]*r.packets, P[4]*wall/1400)
+		debt = min((c.excess-limit)*debtPerLoss, maxDebtRounds*r.packets, bytesIn(maxDebtTime, wall)/baseMTU)
 	}
 	*c = ceiling{rate: wall, wall: wall, step: step, debt: debt}
 	return true
@@ -77,4 +86,3 @@ func (c *ceiling) rise(r *result) {
 
 // near reports whether the flow is within reach of the last wall.
 func (c *ceiling) near() bool { return c.rate > 0 && c.rate < (1+sameWall)*c.wall }
-var P = []float64{80,1,24,.2,2, 5,0.3,2,1, 8}

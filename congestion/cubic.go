@@ -35,7 +35,7 @@ func (c *cubic) Update(f Feedback) {
 	if rate := float64(f.Sample.Rate); rate > 0 && (c.saturated || rate > c.capacity) {
 		c.capacity += (rate - c.capacity) / 8
 	}
-	c.curve.update(&f)
+	c.curve.update(&f, true)
 }
 
 func (c *cubic) Limits() Limits {
@@ -69,16 +69,18 @@ func newCubicWindow(size float64) cubicWindow {
 	return cubicWindow{size: size, threshold: maxWindow, reducedAt: math.MinInt64}
 }
 
-func (w *cubicWindow) update(f *Feedback) {
+// update takes an event. With yield, a window that keeps shrinking gives up a
+// little more to make room for a newcomer ("fast convergence").
+func (w *cubicWindow) update(f *Feedback, yield bool) {
 	mtu := float64(max(f.MTU, baseMTU))
 	switch {
 	case f.Timeouts >= outageTimeouts:
 		if f.Timeouts == outageTimeouts {
-			w.reduce(f.Now, mtu)
+			w.reduce(f.Now, mtu, yield)
 		}
 		w.size, w.reducedAt = 2*mtu, f.Now
 	case f.Lost > 0 && f.LostSentAt > w.reducedAt:
-		w.reduce(f.Now, mtu)
+		w.reduce(f.Now, mtu, yield)
 	case f.Acked > 0 && f.AckedSentAt > w.reducedAt:
 		// A window that is not used has not been tested, and neither it nor
 		// the curve's clock advances (RFC 9438, section 5.8).
@@ -89,9 +91,9 @@ func (w *cubicWindow) update(f *Feedback) {
 	}
 }
 
-func (w *cubicWindow) reduce(now time.Duration, mtu float64) {
-	if w.size < w.plateau {
-		w.plateau = w.size * (1 + cubicBeta) / 2 // fast convergence: make room for a newcomer
+func (w *cubicWindow) reduce(now time.Duration, mtu float64, yield bool) {
+	if yield && w.size < w.plateau {
+		w.plateau = w.size * (1 + cubicBeta) / 2
 	} else {
 		w.plateau = w.size
 	}

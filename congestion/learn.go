@@ -82,7 +82,7 @@ func (c *adaptive) learnDip(r *result) {
 	old := c.floor
 	c.floor.measure(c.dipRTT, c.target())
 	c.swollen = 0
-	if c.floor.rtt > max(old.rtt+c.target(), (old.rtt+c.usualRTT)/2) {
+	if !old.competing && c.floor.rtt > max(old.rtt+c.target(), (old.rtt+c.usualRTT)/2) {
 		// Most of the delay was not ours, so shrinking for it was a mistake.
 		c.best[0] = max(c.best[0], c.settled)
 		c.window = max(c.window, c.windowFor(c.settled))

@@ -35,7 +35,9 @@ const (
 	dipRoundTrips = 16
 	// rivalDipInterval is longer, since a rival takes what a dip gives up.
 	rivalDipInterval = 8 * time.Second
-	// minDip gives flows with other round-trip times the time to join in.
+	// minDipInterval keeps flows from joining each other's dips for ever.
+	minDipInterval = time.Second
+	// minDip, with twice the queueing delay, gives other flows the time to join in.
 	minDip = 200 * time.Millisecond
 	// swollenToDip is the rounds that a smaller window takes to show. A queue
 	// that outlasts them is not this flow's, or not a queue.
@@ -99,7 +101,7 @@ func (c *adaptive) nextPhase(now time.Duration) phase {
 		return dipping
 	case c.sending == dipping:
 		stillFalling := c.phaseRTT-c.rtt > c.floor.lowest/8+2*c.target()
-		if stillFalling || now-c.dipAt < minDip + time.Duration(P[7]*float64(c.usualRTT-c.floor.lowest)) {
+		if stillFalling || now-c.dipAt < minDip+2*(c.usualRTT-c.floor.lowest) {
 			return dipping
 		}
 		return cruising
@@ -112,8 +114,8 @@ func (c *adaptive) nextPhase(now time.Duration) phase {
 }
 
 // dipDue reports whether to measure the floor. The true floor shows only when
-// all flows dip at once, so in the second half of the interval a falling queue
-// is taken for another flow's dip, and joined. Flows fall into step that way.
+// all flows dip at once, so a falling queue is taken for another flow's dip, and
+// joined: the more readily, the nearer our own is. Flows fall into step that way.
 func (c *adaptive) dipDue(now time.Duration) bool {
 	interval := max(dipInterval, dipRoundTrips*c.floor.lowest)
 	switch {
@@ -123,12 +125,16 @@ func (c *adaptive) dipDue(now time.Duration) bool {
 		interval = rivalDipInterval
 	case c.swollen >= swollenToDip:
 		return true
-	case c.floor.rises > 0:
-		interval = interval*time.Duration(P[5])/5
 	}
 	age, fall := now-c.dipAt, c.usualRTT-c.rtt-c.floor.jitter/2
 	queue := max(c.usualRTT-c.floor.lowest, c.target())
-	return age > interval || age > interval/2 && fall > queue/time.Duration(P[9]) || age > time.Duration(P[8]*1e9) && queue > 2*c.target() && float64(fall) > P[6]*float64(queue)
+	switch {
+	case age > interval:
+		return true
+	case age > interval/2:
+		return fall > queue/8
+	}
+	return age > minDipInterval && queue > 2*c.target() && fall > queue*3/10
 }
 
 // dipGain returns the share of the capacity to send in a dip: low enough to
