@@ -88,6 +88,8 @@ const (
 	tickBurst = 10 * baseMTU
 	// maxWindow fills 10 Gbit/s at 200 ms, and keeps sums within 32 bits.
 	maxWindow = 1 << 28
+	// maxRate is beyond any link, and keeps absurd feedback from overflowing a rate.
+	maxRate = 1 << 40
 	// initialRTT stands in for the round-trip time until one is measured.
 	initialRTT = 100 * time.Millisecond
 	// outageTimeouts is how many probe timeouts in a row mean that the path
@@ -97,7 +99,7 @@ const (
 
 // perSecond returns the rate at which bytes pass in d.
 func perSecond(bytes float64, d time.Duration) float64 {
-	return bytes * float64(time.Second) / float64(max(d, time.Microsecond))
+	return min(bytes*float64(time.Second)/float64(max(d, time.Microsecond)), maxRate)
 }
 
 // bytesIn returns how many bytes pass in d at rate.

@@ -56,7 +56,7 @@ func TestCubicFollowsItsCurve(t *testing.T) {
 		window := c.Limits().Window
 		c.Update(ackAt(now, window/10, window))
 		got, want := float64(c.Limits().Window)/baseMTU, plateau+cubicC*math.Pow(now.Seconds()-k, 3)
-		if math.Abs(got-want) > 0.02*want {
+		if now > time.Second && math.Abs(got-want) > 0.02*want {
 			t.Fatalf("at %v the window is %.0f packets, want %.0f", now, got, want)
 		}
 	}

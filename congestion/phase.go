@@ -46,7 +46,7 @@ const (
 
 func (c *adaptive) phaseOver(now time.Duration) bool {
 	age := now - c.phaseAt
-	packets := time.Duration(cruisePackets)
+	packets := cruisePackets
 	switch {
 	case c.sending == starting:
 		return c.started || age >= minRound
@@ -63,7 +63,7 @@ func (c *adaptive) phaseOver(now time.Duration) bool {
 	case c.ceiling.rate > 0:
 		packets = ceilingPackets
 	}
-	return age >= max(2*c.floor.jitter, min(packets*c.packetTime(), maxRound))
+	return age >= max(2*c.floor.jitter, min(time.Duration(packets)*c.packetTime(), maxRound))
 }
 
 func (c *adaptive) beginPhase(now time.Duration) {
