@@ -67,7 +67,7 @@ func (s *Socket) write(b *Batch, data []byte, path Path) (err error) {
 	switch {
 	case s.udp == nil:
 		// WriteTo may keep the address, so it is replaced and never changed.
-		if unmap(b.lastPeer.AddrPort()) != path.Peer {
+		if b.lastPeer == nil || unmap(b.lastPeer.AddrPort()) != path.Peer {
 			b.lastPeer = net.UDPAddrFromAddrPort(path.Peer)
 		}
 		_, err = s.pc.WriteTo(data, b.lastPeer)
