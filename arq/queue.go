@@ -24,7 +24,7 @@ func (q *queue[T]) pop() {
 
 // trim gives up memory that a burst left behind.
 func (q *queue[T]) trim() {
-	if cap(q.store) > 8*len(q.items()) {
+	if cap(q.store) > 8*max(len(q.items()), 4) {
 		q.store, q.head = append([]T(nil), q.items()...), 0
 	}
 }

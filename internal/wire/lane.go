@@ -5,6 +5,7 @@ import (
 	"math"
 )
 
+// Limits and sizes of the lanes.
 const (
 	// MaxChannels is how many channels a frame's type can name.
 	MaxChannels = 64

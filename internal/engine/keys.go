@@ -1,0 +1,63 @@
+package engine
+
+import (
+	"cmp"
+	"time"
+
+	"github.com/ticklane/ticklane/internal/secure"
+	"github.com/ticklane/ticklane/internal/wire"
+)
+
+const (
+	// maxSealed is AES-GCM's limit for one key (RFC 9001, section 6.6). A key
+	// is replaced at half of it, as soon as the peer is known to have it.
+	maxSealed   = 1 << 23
+	rotateAfter = maxSealed / 2
+	// oldKeyLifetime is how long the key before is kept for late packets.
+	oldKeyLifetime = 3 * time.Second
+)
+
+type keys struct {
+	sealer    secure.Sealer
+	opener    secure.Opener
+	firstUse  uint64        // the number of the first packet that the sealer's key sealed
+	rotatedAt time.Duration // when the peer last did
+}
+
+func (k *keys) start(client bool, s secure.Secrets) {
+	if !client {
+		s.Client, s.Server = s.Server, s.Client
+	}
+	k.sealer, k.opener = secure.NewSealer(s.Client), secure.NewOpener(s.Server)
+}
+
+func (k *keys) open(now time.Duration, datagram []byte, h wire.Header, number uint64) ([]byte, bool) {
+	phase := k.opener.Phase()
+	frames, ok := k.opener.Open(datagram, h.Size(), number, h.Phase)
+	if k.opener.Phase() != phase {
+		k.rotatedAt = now
+	}
+	return frames, ok
+}
+
+func (k *keys) tidy(now time.Duration) {
+	if now-k.rotatedAt > oldKeyLifetime {
+		k.opener.DropPrevious()
+	}
+}
+
+func (c *Conn) rotateKeys() {
+	k, r := &c.keys, &c.recovery
+	sealed := r.next - k.firstUse
+	switch {
+	case sealed < cmp.Or(c.config.RotateAfter, rotateAfter):
+	case r.flight.Unacked() > k.firstUse:
+		k.sealer.Rotate()
+		k.firstUse = r.next
+		c.counters.Rotations++
+	case sealed >= maxSealed-maxHistory:
+		c.punish(errNeverAcks)
+	case r.flight.Bytes() == 0:
+		c.owed |= owePing
+	}
+}

@@ -1,0 +1,120 @@
+package engine
+
+import (
+	"time"
+
+	"github.com/ticklane/ticklane/congestion"
+	"github.com/ticklane/ticklane/internal/wire"
+)
+
+// A thin lane may run this many bytes ahead of the window and of the pacer,
+// so that a tick does not queue behind a download's turn. The pacer collects
+// the debt from what follows.
+const thinOverdraft = 6000
+
+// pacing holds sending to what the congestion controller allows.
+type pacing struct {
+	controller congestion.Controller
+	limits     congestion.Limits
+	pacer      congestion.Pacer
+	sampler    sampler
+	// resumeAt is when the pacer releases data that is waiting for it.
+	resumeAt time.Duration
+}
+
+// An allowance is which lanes may fill the next packet.
+type allowance uint8
+
+const (
+	noLane allowance = iota
+	thinLanes
+	anyLane
+)
+
+// ResetPath forgets what was known of the path, because it is a new one.
+func (c *Conn) ResetPath() {
+	c.pacing = pacing{controller: c.config.NewController(), resumeAt: Never}
+	c.recovery.rtt.Guess(c.recovery.rtt.Smoothed())
+	c.recovery.timeouts = 0
+	c.mtu.reset(c.peer.maxDatagram)
+	c.readLimits()
+}
+
+func (c *Conn) readLimits() {
+	limits := c.pacing.controller.Limits()
+	if limit := c.config.MaxSendRate; limit > 0 {
+		limits.Capacity = min(limits.Capacity, limit)
+		if limits.Rate <= 0 || limits.Rate > limit {
+			limits.Rate = limit
+		}
+	}
+	c.pacing.limits = limits
+	if limits.Err != nil {
+		c.Abort(wire.Close{Cause: wire.CauseOverload, Reason: limits.Err.Error()})
+	}
+}
+
+func (c *Conn) feedback(now time.Duration, fb *congestion.Feedback) {
+	fb.Now, fb.MTU = now, c.mtu.size()
+	fb.InFlight, fb.SmoothedRTT = c.recovery.flight.Bytes(), c.recovery.rtt.Smoothed()
+	c.pacing.controller.Update(*fb)
+	c.readLimits()
+}
+
+// allowance also notes when the pacer will next raise it.
+func (c *Conn) allowance(now time.Duration) allowance {
+	p := &c.pacing
+	p.resumeAt = Never
+	over := c.recovery.flight.Bytes() - p.limits.Window
+	switch {
+	case c.recovery.full():
+		return noLane
+	case c.recovery.probes > 0:
+		return anyLane
+	case over >= thinOverdraft:
+		return noLane
+	}
+	release := p.pacer.Next(now, p.limits)
+	if release <= now {
+		if over >= 0 {
+			return thinLanes
+		}
+		return anyLane
+	}
+	p.resumeAt = release
+	if release-now > c.timeToSend(thinOverdraft) {
+		return noLane
+	}
+	return thinLanes
+}
+
+// nextLane returns the lane to send from, within an allowance.
+func (c *Conn) nextLane(now time.Duration, a allowance) (next candidate, ok bool) {
+	next, passedOver := c.pick(now, a == thinLanes)
+	if next.lane == nil && !passedOver {
+		c.pacing.resumeAt = Never
+		c.pacing.sampler.idle(c.recovery.flight.Bytes())
+	}
+	return next, next.lane != nil && a != noLane
+}
+
+// paced charges for a packet that elicits an ack.
+func (c *Conn) paced(now time.Duration, size int) rateStamp {
+	p := &c.pacing
+	p.pacer.Sent(now, p.limits, size)
+	return p.sampler.sent(now, c.recovery.flight.Bytes(), size)
+}
+
+// timeToSend returns how long some bytes take at the pacing rate.
+func (c *Conn) timeToSend(bytes int) time.Duration {
+	if c.pacing.limits.Rate <= 0 {
+		return 0
+	}
+	return time.Duration(bytes) * time.Second / time.Duration(c.pacing.limits.Rate)
+}
+
+// mayProbeMTU spares connections that have sent no data, and paths in trouble.
+func (c *Conn) mayProbeMTU() bool {
+	return c.state == Open && c.counters.PacketsSent > 4 && c.acks.dataAt > 0 && c.recovery.timeouts == 0 &&
+		(c.stream != nil || c.channels != nil)
+}

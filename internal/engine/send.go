@@ -1,0 +1,117 @@
+package engine
+
+import (
+	"time"
+
+	"github.com/ticklane/ticklane/internal/wire"
+)
+
+// packetSlack is what MaxUnfragmented leaves for an ack and a repair header.
+const packetSlack = 40
+
+// A packet is one being built.
+type packet struct {
+	b            []byte // the header and the frames so far
+	header       int
+	limit        int // for len(b), leaving room for the tag
+	unfragmented int // the largest message that is never cut
+	load         load
+
+	acking     bool
+	urgent     bool // asks for an ack at once
+	fragmented bool // the last frame was part of a larger message
+}
+
+func (p *packet) room() int { return p.limit - len(p.b) }
+
+// MaxUnfragmented returns the size up to which a message goes in one packet.
+func (c *Conn) MaxUnfragmented() int {
+	return c.mtu.size() - wire.MaxOverhead - wire.MessageOverhead - packetSlack
+}
+
+// Send builds the next datagram in buf, which must have capacity for
+// wire.MaxDatagram bytes, and says where to send it. It returns nil when
+// there is nothing to send for now.
+func (c *Conn) Send(now time.Duration, buf []byte) ([]byte, *Path) {
+	// A client must learn that it was admitted before it learns of a close.
+	if c.state == Draining && c.Delivered() && !c.life.verdictPending {
+		c.beginFarewell(farewellRounds)
+	}
+	if c.state == Done || !c.life.proven {
+		return nil, nil
+	}
+	// Lanes are reached through an interface, so a packet on the stack would escape.
+	p := &c.packet
+	switch {
+	case c.state == Closing:
+		if !c.buildFarewell(now, p, buf) {
+			return nil, nil
+		}
+	case c.owed&oweChallenge != 0:
+		c.buildChallenge(p, buf)
+		return c.seal(now, p), &c.route.candidate.path
+	case !c.buildData(now, p, buf) && !c.buildMTUProbe(now, p, buf):
+		return nil, nil
+	}
+	return c.seal(now, p), &c.route.current
+}
+
+func (c *Conn) begin(p *packet, buf []byte) {
+	h := c.nextHeader()
+	*p = packet{
+		b:            h.Append(buf[:0]),
+		header:       h.Size(),
+		limit:        c.mtu.size() - wire.TagSize,
+		unfragmented: c.MaxUnfragmented(),
+	}
+}
+
+// buildData builds an ordinary packet, if anything calls for one.
+func (c *Conn) buildData(now time.Duration, p *packet, buf []byte) bool {
+	allowance := c.allowance(now)
+	next, ok := c.nextLane(now, allowance)
+	if !ok && c.owed == 0 && now < min(c.acks.due, c.stampDue()) {
+		return false
+	}
+	c.begin(p, buf)
+	c.appendControl(now, p)
+	c.appendStamp(now, p)
+
+	p.limit-- // for a ping
+	for ok && c.serve(now, p, next) {
+		c.acks.sentData(now)
+		next, ok = c.nextLane(now, allowance)
+	}
+	if p.urgent {
+		c.appendPing(p)
+	}
+	return len(p.b) > p.header
+}
+
+func (c *Conn) buildMTUProbe(now time.Duration, p *packet, buf []byte) bool {
+	if !c.mayProbeMTU() {
+		return false
+	}
+	size := c.mtu.probeDue(now)
+	if size == 0 {
+		return false
+	}
+	c.mtu.probeSent(now)
+	c.begin(p, buf)
+	c.appendPing(p)
+	padding := p.b[len(p.b) : size-wire.TagSize]
+	clear(padding)
+	p.b = p.b[:len(p.b)+len(padding)]
+	p.load.mtuProbe = true
+	return true
+}
+
+// seal encrypts the packet and records it as sent.
+func (c *Conn) seal(now time.Duration, p *packet) []byte {
+	datagram := c.keys.sealer.Seal(p.b, p.header, c.recovery.next)
+	p.b = nil // the buffer is the caller's
+	c.counters.PacketsSent++
+	c.counters.BytesSent += uint64(len(datagram))
+	c.packetSent(now, datagram, p.load)
+	return datagram
+}
