@@ -100,7 +100,8 @@ func (w *fastWriter) encode(i int, t *train) *unix.Msghdr {
 // its error, which the next call then meets at its first message.
 func (w *fastWriter) flush(fd uintptr) {
 	for i := 0; i < w.queued; {
-		sent, errno := 1, unix.Errno(0)
+		var errno unix.Errno
+		sent := 1
 		if rest := w.messages[i:w.queued]; w.sendmmsg && len(rest) > 1 {
 			sent, errno = batchCall(unix.SYS_SENDMMSG, fd, rest)
 		} else {
