@@ -11,9 +11,10 @@ const (
 	bestRounds = 4
 	// maxEmpty is the rounds with no queue after which the window doubles each time.
 	maxEmpty = 7
-	// overloadLoss is the lasting loss at which a flow that is not thin is
-	// controlled like a download, even though it has no more to send.
+	// overloadLoss is the lasting loss at which a flow is controlled like a
+	// download though it has no more to send, unless it is within tickRate.
 	overloadLoss = 0.3
+	tickRate = 48 << 10
 )
 
 // learn draws the conclusions from a round that has just been measured.
@@ -30,7 +31,7 @@ func (c *adaptive) learn(now time.Duration, r *result) {
 	c.usualRTT += (r.rtt - c.usualRTT) / 4
 	c.loss += (r.loss - c.loss) * min(max(r.packets/128, 1.0/32), 1.0/4)
 	thin := r.appLimited && bytesIn(r.rtt, r.carried) <= thinFlight
-	c.appLimited = thin || r.appLimited && c.loss < overloadLoss
+	c.appLimited = r.appLimited && (c.loss < overloadLoss || r.carried <= tickRate)
 
 	switch {
 	case c.appLimited:

@@ -29,10 +29,10 @@ func (p *Pacer) Sent(now time.Duration, limits Limits, bytes int) {
 	if limits.Rate <= 0 {
 		return
 	}
-	// Debt is bounded by one packet, so that packets sent out of turn, such as
-	// probes, cannot silence the sender for long.
+	// Debt is bounded, so that packets sent out of turn, such as probes,
+	// cannot silence the sender for long.
 	owed := p.spent - bytesIn(max(now-p.at, 0), float64(limits.Rate))
-	p.at, p.spent = now, min(max(owed, 0), limits.depth())+float64(bytes)
+	p.at, p.spent = now, min(max(owed, 0), limits.depth()+tickBurst)+float64(bytes)
 }
 
 func (l Limits) depth() float64 {

@@ -47,13 +47,13 @@ func TestPacerBurst(t *testing.T) {
 	}
 }
 
-func TestPacerForgivesPacketsSentOutOfTurn(t *testing.T) {
+func TestPacerBoundsTheDebtOfPacketsSentOutOfTurn(t *testing.T) {
 	var p Pacer
 	limits := Limits{Rate: 100 * baseMTU}
 	for range 1000 {
 		p.Sent(0, limits, baseMTU)
 	}
-	if got, want := p.Next(0, limits), 10*time.Millisecond; got != want {
+	if got, want := p.Next(0, limits), 110*time.Millisecond; got != want {
 		t.Errorf("next packet at %v, want %v", got, want)
 	}
 	if got := p.Next(0, Limits{}); got != 0 {

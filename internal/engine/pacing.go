@@ -7,9 +7,9 @@ import (
 	"github.com/ticklane/ticklane/internal/wire"
 )
 
-// A thin lane may run this many bytes ahead of the window and of the pacer,
-// so that a tick does not queue behind a download's turn. The pacer collects
-// the debt from what follows.
+// Thin lanes may run this many bytes ahead of the pacer, and as many in each
+// round trip ahead of the window, so that a tick does not wait for a download's
+// turn. The pacer collects the debt from what follows.
 const thinOverdraft = 6000
 
 // pacing holds sending to what the congestion controller allows.
@@ -20,6 +20,10 @@ type pacing struct {
 	sampler    sampler
 	// resumeAt is when the pacer releases data that is waiting for it.
 	resumeAt time.Duration
+	// overdraft is the bytes sent beyond the window since overdraftAt. It is
+	// not judged by the flight, which exceeds a window that has just been cut.
+	overdraft   int
+	overdraftAt time.Duration
 }
 
 // An allowance is which lanes may fill the next packet.
@@ -58,6 +62,9 @@ func (c *Conn) feedback(now time.Duration, fb *congestion.Feedback) {
 	fb.Now, fb.MTU = now, c.mtu.size()
 	fb.InFlight, fb.SmoothedRTT = c.recovery.flight.Bytes(), c.recovery.rtt.Smoothed()
 	c.pacing.controller.Update(*fb)
+	if fb.Acked > 0 && fb.AckedSentAt >= c.pacing.overdraftAt {
+		c.pacing.overdraft = 0
+	}
 	c.readLimits()
 }
 
@@ -65,25 +72,28 @@ func (c *Conn) feedback(now time.Duration, fb *congestion.Feedback) {
 func (c *Conn) allowance(now time.Duration) allowance {
 	p := &c.pacing
 	p.resumeAt = Never
-	over := c.recovery.flight.Bytes() - p.limits.Window
+	windowFull := c.recovery.flight.Bytes() >= p.limits.Window
 	switch {
 	case c.recovery.full():
 		return noLane
 	case c.recovery.probes > 0:
 		return anyLane
-	case over >= thinOverdraft:
+	case windowFull && p.overdraft >= thinOverdraft:
 		return noLane
 	}
 	release := p.pacer.Next(now, p.limits)
-	if release <= now {
-		if over >= 0 {
-			return thinLanes
-		}
+	switch {
+	case release <= now && !windowFull:
 		return anyLane
+	case release <= now:
+		return thinLanes
 	}
-	p.resumeAt = release
-	if release-now > c.timeToSend(thinOverdraft) {
+	if thinRelease := release - c.timeToSend(thinOverdraft); thinRelease > now {
+		p.resumeAt = thinRelease
 		return noLane
+	}
+	if !windowFull {
+		p.resumeAt = release
 	}
 	return thinLanes
 }
@@ -93,7 +103,11 @@ func (c *Conn) nextLane(now time.Duration, a allowance) (next candidate, ok bool
 	next, passedOver := c.pick(now, a == thinLanes)
 	if next.lane == nil && !passedOver {
 		c.pacing.resumeAt = Never
-		c.pacing.sampler.idle(c.recovery.flight.Bytes())
+		// An overloaded channel that drops what is stale runs dry too, so the
+		// application is the limit only if there was room to spare.
+		if flight := c.recovery.flight.Bytes(); a == anyLane && flight < c.pacing.limits.Window/4*3 {
+			c.pacing.sampler.idle(flight)
+		}
 	}
 	return next, next.lane != nil && a != noLane
 }
@@ -102,6 +116,12 @@ func (c *Conn) nextLane(now time.Duration, a allowance) (next candidate, ok bool
 func (c *Conn) paced(now time.Duration, size int) rateStamp {
 	p := &c.pacing
 	p.pacer.Sent(now, p.limits, size)
+	if c.recovery.flight.Bytes() >= p.limits.Window {
+		if p.overdraft == 0 {
+			p.overdraftAt = now
+		}
+		p.overdraft += size
+	}
 	return p.sampler.sent(now, c.recovery.flight.Bytes(), size)
 }
 
