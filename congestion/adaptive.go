@@ -20,6 +20,9 @@ const (
 	// packet time: 7 ms at 20 Mbit/s, 14 ms at 5. A slower flow thus tolerates
 	// more than a faster one, and takes from it until the two are level.
 	queueScale = 80 * time.Millisecond
+	// A buffer that overflows short of deepQueue scales the target down, by the
+	// same factor for all flows, so that they share it by delay and not by loss.
+	deepQueue = 40 * time.Millisecond
 	// minQueue covers a host's scheduling delays.
 	minQueue = 3 * time.Millisecond
 )
@@ -32,7 +35,7 @@ const (
 // When a loss-based flow fills the queue, it competes as CUBIC would. It never
 // holds back a flow that sends less than the path carries.
 func New() Controller {
-	return &adaptive{window: initialWindow, rtt: initialRTT, mtu: baseMTU, measuring: ignoring}
+	return &adaptive{window: initialWindow, rtt: initialRTT, mtu: baseMTU, depth: deepQueue, measuring: ignoring}
 }
 
 // adaptive is the default controller. This file has what it does for each
@@ -53,6 +56,7 @@ type adaptive struct {
 	used    float64    // the same for the round before
 
 	rtt      time.Duration // smoothed over a few samples
+	depth    time.Duration // of the bottleneck's buffer, up to deepQueue
 	usualRTT time.Duration // smoothed over a few rounds
 	phaseAt  time.Duration // when the round being sent began
 	phaseRTT time.Duration // rtt at that time
@@ -68,6 +72,7 @@ type adaptive struct {
 	flat      uint8 // of the start, in a row, that delivered little more
 	empty     uint8 // in a row with next to no queue
 	swollen   uint8 // in a row with twice the target
+	pressed   uint8 // in a row well over the target
 	sinceEase uint8
 
 	started    bool // the start is over
@@ -174,7 +179,7 @@ func (c *adaptive) packetTime() time.Duration {
 
 // target returns the queueing delay that the flow aims for.
 func (c *adaptive) target() time.Duration {
-	queue := time.Duration(math.Sqrt(float64(queueScale) * float64(c.packetTime())))
+	queue := time.Duration(math.Sqrt(float64(queueScale)*float64(c.packetTime())) * float64(c.depth) / float64(deepQueue))
 	return max(queue, minQueue) + c.floor.jitter*2/3
 }
 

@@ -7,6 +7,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/ticklane/ticklane/internal/engine"
 	"github.com/ticklane/ticklane/internal/enginetest"
 	"github.com/ticklane/ticklane/transport/netsim"
 )
@@ -69,8 +70,8 @@ func (c cell) path() netsim.Path {
 }
 
 // run returns how a download fares once it has settled.
-func (c cell) run(seed uint64) (use, overflow float64) {
-	path, config := c.path(), enginetest.Config()
+func (c cell) run(seed uint64, config *engine.Config) (use, overflow float64) {
+	path := c.path()
 	sim := enginetest.New(seed)
 	sim.TimerSlack = ms / 2
 	up, down := path.Pipes(seed)
@@ -132,7 +133,7 @@ func TestSweep(t *testing.T) {
 	for i := range *sweep {
 		c := randomCell(i)
 		t.Run(c.String(), func(t *testing.T) {
-			if use, overflow := c.run(uint64(i)); use < minUse || overflow >= maxOverflow {
+			if use, overflow := c.run(uint64(i), enginetest.Config()); use < minUse || overflow >= maxOverflow {
 				t.Errorf("%v: uses %.0f%% of the link, and %.1f%% overflows", c, use, overflow)
 			}
 		})

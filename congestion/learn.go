@@ -14,7 +14,10 @@ const (
 	// overloadLoss is the lasting loss at which a flow is controlled like a
 	// download though it has no more to send, unless it is within tickRate.
 	overloadLoss = 0.3
-	tickRate = 48 << 10
+	tickRate     = 48 << 10
+	// A queue of rivalQueue that defies rivalRounds of shrinking is a rival's.
+	rivalQueue  = 100 * time.Millisecond
+	rivalRounds = 5
 )
 
 // learn draws the conclusions from a round that has just been measured.
@@ -82,7 +85,8 @@ func (c *adaptive) learnDip(r *result) {
 	}
 	old := c.floor
 	c.floor.measure(c.dipRTT, c.target())
-	c.swollen = 0
+	c.swollen, c.pressed = 0, 0
+	c.depth = min(c.depth+c.depth/16, deepQueue) // in case it has grown
 	if !old.competing && c.floor.rtt > max(old.rtt+c.target(), (old.rtt+c.usualRTT)/2) {
 		// Most of the delay was not ours, so shrinking for it was a mistake.
 		c.best[0] = max(c.best[0], c.settled)
@@ -99,7 +103,9 @@ func (c *adaptive) learnCapacity(r *result) {
 		c.best, c.bestAge = [2]float64{0, c.best[0]}, 0
 	}
 	c.best[0] = max(c.best[0], r.delivered)
-	if queue := r.rtt - c.floor.rtt; queue > max(2*c.target(), c.floor.rtt/2) && r.delivered < 0.6*c.capacity() {
+	queue := r.rtt - c.floor.rtt
+	c.depth = min(max(c.depth, queue), deepQueue)
+	if queue > max(2*c.target(), c.floor.rtt/2) && r.delivered < 0.6*c.capacity() {
 		c.best = [2]float64{r.delivered} // a long queue and little delivered: the link has slowed
 	}
 	// The round after a hit was sent before it was known, and a rival's
@@ -110,16 +116,25 @@ func (c *adaptive) learnCapacity(r *result) {
 		return
 	}
 	if c.ceiling.update(r, &c.noise) {
+		if queue > minQueue {
+			c.depth = min(queue, deepQueue)
+		}
 		c.hitWall, c.mustEase = true, true
 		c.best = [2]float64{c.ceiling.wall}
 	}
 }
 
-// learnRival spots a loss-based flow sooner than dips alone would: someone else
-// has raised the floor, and a link that loses nothing at random overflows.
+// learnRival spots a loss-based flow sooner than dips alone would. Something has
+// raised the floor and the queue is over the target all the same; and either it
+// has overflowed, or it stays far longer than flows of our kind would keep it.
 func (c *adaptive) learnRival(r *result) {
-	if !c.floor.competing && c.floor.rises > 0 && r.loss > 0 &&
-		r.rtt > c.floor.rtt+c.target() && c.noise.share() < lossSlack/3 {
+	queue, target := r.rtt-c.floor.rtt, c.target()
+	c.pressed = countIf(queue > target*5/4, c.pressed, rivalRounds)
+	if c.floor.competing || c.floor.rises == 0 || queue <= target {
+		return
+	}
+	overflowed := r.loss > 0 && c.noise.share() < lossSlack/3
+	if overflowed || c.pressed == rivalRounds && r.rtt-c.floor.lowest > rivalQueue {
 		c.compete()
 	}
 }
