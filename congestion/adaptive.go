@@ -180,7 +180,7 @@ func (c *adaptive) packetTime() time.Duration {
 // target returns the queueing delay that the flow aims for.
 func (c *adaptive) target() time.Duration {
 	queue := time.Duration(math.Sqrt(float64(queueScale)*float64(c.packetTime())) * float64(c.depth) / float64(deepQueue))
-	return max(queue, minQueue) + c.floor.jitter*2/3
+	return max(queue, minQueue) + c.floor.jitter
 }
 
 // windowFor returns the window that keeps the target queue at a given rate.

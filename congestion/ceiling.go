@@ -17,6 +17,7 @@ const (
 	// alarm, and at waryStep when two hits agree to within sameWall.
 	boldStep   = 0.06
 	waryStep   = 0.005
+	creepStep  = 0.03
 	maxStep    = 0.25
 	stepGrowth = 1.2
 	sameWall   = 0.2
@@ -47,7 +48,7 @@ func (c *ceiling) update(r *result, n *noise) (hit bool) {
 	over := (r.loss - random - lossSlack - n.doubt()) * r.packets
 	c.excess = max(c.excess+over, 0)
 	if over <= 0 {
-		c.previous, c.excess = 0, min(c.excess, limit)
+		c.previous, c.excess = 0, min(c.excess, limit/2)
 		c.rise(r)
 		return false
 	}
@@ -78,7 +79,11 @@ func (c *ceiling) rise(r *result) {
 		return
 	}
 	c.rate *= 1 + c.step
-	c.step = min(c.step*stepGrowth, maxStep)
+	// A policer's bucket lets a flow run well past the wall before it drops,
+	// and what is sent meanwhile must not be much more still.
+	if c.step < creepStep || c.step >= boldStep || c.rate > 1.5*c.wall {
+		c.step = min(c.step*stepGrowth, maxStep)
+	}
 	if c.rate > 4*r.carried {
 		c.rate = 0 // something else has long been the limit
 	}

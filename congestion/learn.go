@@ -30,6 +30,9 @@ func (c *adaptive) learn(now time.Duration, r *result) {
 		c.learnDip(r)
 		return
 	}
+	if r.rtt+floorTolerance+c.floor.jitter < c.floor.lowest*3/4 {
+		c.ceiling = ceiling{} // a new route, or a faster link
+	}
 	c.floor.observe(r.rtt)
 	c.usualRTT += (r.rtt - c.usualRTT) / 4
 	c.loss += (r.loss - c.loss) * min(max(r.packets/128, 1.0/32), 1.0/4)
