@@ -44,7 +44,7 @@ type ceiling struct {
 // two bad rounds in a row, since a radio link's fade spoils only one.
 func (c *ceiling) update(r *result, n *noise) (hit bool) {
 	random := n.share()
-	limit := 1 + 30*(random+n.doubt()) // the noisier the link, the more packets chance explains
+	limit := 1 + 40*(random+n.doubt()) // the noisier the link, the more packets chance explains
 	over := (r.loss - random - lossSlack - n.doubt()) * r.packets
 	c.excess = max(c.excess+over, 0)
 	if over <= 0 {
