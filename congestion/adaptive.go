@@ -12,6 +12,11 @@ const (
 	minRate = 8 * baseMTU
 	// paceGain lets pacing run ahead of the window, so that the window limits.
 	paceGain = 1.2
+	// rivalBeta is the share of the window that a loss leaves when competing. It
+	// is above CUBIC's, to make up for the dips and for a late start.
+	rivalBeta = 0.75
+	// maxLossLag keeps the losses of an outage from stretching the rounds after it.
+	maxLossLag = 100 * time.Millisecond
 	// thinFlight is the most that a flow of ticks has in flight. Such a flow
 	// builds no queue worth the name, and giving way would only delay the game.
 	thinFlight = initialWindow / 2
@@ -58,6 +63,7 @@ type adaptive struct {
 	rtt      time.Duration // smoothed over a few samples
 	depth    time.Duration // of the bottleneck's buffer, up to deepQueue
 	usualRTT time.Duration // smoothed over a few rounds
+	lossLag  time.Duration // how much longer than rtt a loss takes to be noticed
 	phaseAt  time.Duration // when the round being sent began
 	phaseRTT time.Duration // rtt at that time
 	dipAt    time.Duration // when the present dip began, or the last ended
@@ -76,6 +82,7 @@ type adaptive struct {
 	sinceEase uint8
 
 	started    bool // the start is over
+	dipped     bool // the first dip is over
 	appLimited bool // in the last round measured
 	mustEase   bool // a wall was hit, and no easing round has begun
 	hitWall    bool // a wall was hit, and no easing round has been measured
@@ -95,8 +102,11 @@ func (c *adaptive) Update(f Feedback) {
 	}
 	c.round.add(&f)
 	c.noise.add(&f, c.mtu)
+	if f.Lost > 0 {
+		c.lossLag += (min(max(f.Now-f.LostSentAt-c.rtt, 0), maxLossLag) - c.lossLag) / 8
+	}
 	if c.floor.competing && !c.sending.inDip() {
-		c.rival.update(&f, false)
+		c.rival.update(&f, rivalBeta)
 	}
 	if f.Acked == 0 {
 		return
@@ -127,15 +137,17 @@ func (c *adaptive) Update(f Feedback) {
 // start doubles the window each round trip, until a queue shows. It does not
 // wait for the end of a round, by when the queue would be twice as long.
 func (c *adaptive) start(f *Feedback, flight float64) {
-	if flight < c.window/2 {
-		return
+	if flight >= c.window/2 {
+		c.window = min(c.window+float64(f.Acked), maxWindow)
 	}
-	c.window = min(c.window+float64(f.Acked), maxWindow)
-	if !c.appLimited && c.capacity() > 0 && c.rtt > c.floor.rtt*5/4+2*c.target() {
+	if (!c.appLimited || flight > burstyFlight) && c.capacity() > 0 && c.queueShows(c.rtt) {
 		c.best[0] = max(c.best[0], float64(f.Sample.Rate))
 		c.endStart()
 	}
 }
+
+// queueShows reports whether a round-trip time is too long for jitter to explain.
+func (c *adaptive) queueShows(rtt time.Duration) bool { return rtt > c.floor.rtt*5/4+2*c.target() }
 
 func (c *adaptive) endStart() {
 	c.started, c.settled = true, c.capacity()
@@ -149,8 +161,10 @@ func (c *adaptive) Limits() Limits {
 	}
 	rate, burst := perSecond(window, c.rtt), 0
 	switch {
-	case !c.started, c.appLimited:
-		rate, burst = 2*max(rate, c.capacity()), tickBurst
+	case !c.started:
+		rate, burst = 2*rate, tickBurst
+	case c.appLimited:
+		rate, burst = 2*max(perSecond(initialWindow, c.rtt), c.capacity()), tickBurst
 	case c.sending.inDip():
 		rate = c.dipGain() * c.capacity()
 		window, least = min(window, bytesIn(c.floor.lowest+c.floor.jitter, rate)), least/2

@@ -35,7 +35,7 @@ func (c *cubic) Update(f Feedback) {
 	if rate := float64(f.Sample.Rate); rate > 0 && (c.saturated || rate > c.capacity) {
 		c.capacity += (rate - c.capacity) / 8
 	}
-	c.curve.update(&f, true)
+	c.curve.update(&f, cubicBeta)
 }
 
 func (c *cubic) Limits() Limits {
@@ -69,18 +69,17 @@ func newCubicWindow(size float64) cubicWindow {
 	return cubicWindow{size: size, threshold: maxWindow, reducedAt: math.MinInt64}
 }
 
-// update takes an event. With yield, a window that keeps shrinking gives up a
-// little more to make room for a newcomer ("fast convergence").
-func (w *cubicWindow) update(f *Feedback, yield bool) {
+// update takes an event. A loss leaves beta of the window.
+func (w *cubicWindow) update(f *Feedback, beta float64) {
 	mtu := float64(max(f.MTU, baseMTU))
 	switch {
 	case f.Timeouts >= outageTimeouts:
 		if f.Timeouts == outageTimeouts {
-			w.reduce(f.Now, mtu, yield)
+			w.reduce(f.Now, mtu, beta)
 		}
 		w.size, w.reducedAt = 2*mtu, f.Now
 	case f.Lost > 0 && f.LostSentAt > w.reducedAt:
-		w.reduce(f.Now, mtu, yield)
+		w.reduce(f.Now, mtu, beta)
 	case f.Acked > 0 && f.AckedSentAt > w.reducedAt:
 		// A window that is not used has not been tested, and neither it nor
 		// the curve's clock advances (RFC 9438, section 5.8).
@@ -91,13 +90,13 @@ func (w *cubicWindow) update(f *Feedback, yield bool) {
 	}
 }
 
-func (w *cubicWindow) reduce(now time.Duration, mtu float64, yield bool) {
-	if yield && w.size < w.plateau {
-		w.plateau = w.size * (1 + cubicBeta) / 2
+func (w *cubicWindow) reduce(now time.Duration, mtu float64, beta float64) {
+	if w.size < w.plateau {
+		w.plateau = w.size * (1 + beta) / 2 // fast convergence: make room for a newcomer
 	} else {
 		w.plateau = w.size
 	}
-	w.size = max(w.size*cubicBeta, 2*mtu)
+	w.size = max(w.size*beta, 2*mtu)
 	w.threshold, w.reno = w.size, w.size
 	w.pastFlat = -math.Cbrt((w.plateau - w.size) / mtu / cubicC)
 	w.reducedAt, w.grownAt = now, now

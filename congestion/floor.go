@@ -5,9 +5,11 @@ import "time"
 const (
 	// floorTolerance is the least change in the floor that counts as a move.
 	floorTolerance = 4 * time.Millisecond
-	// risesToCompete is how many dips must find a higher floor before another
-	// flow is blamed. A new route explains one, and a newcomer's start another.
-	risesToCompete = 3
+	// rivalQueue is more than flows of this controller keep between them.
+	rivalQueue = 60 * time.Millisecond
+	// Suspicion of a rival grows with each dip that finds a higher floor, or a
+	// far higher one still moving. A new route explains two points, never three.
+	suspicionToCompete = 3
 	// calmToSettle is how many dips in a row must agree with the one before to
 	// show that no other flow is moving the queue.
 	calmToSettle = 2
@@ -22,7 +24,7 @@ type floor struct {
 	jitter    time.Duration // how far the round trip jumps, queues apart
 	lowest    time.Duration // the floor before other flows raised it
 	lastDip   time.Duration // what the last dip found
-	rises     uint8
+	suspicion uint8
 	calm      uint8
 	competing bool // a loss-based flow keeps the queue full
 }
@@ -53,14 +55,19 @@ func (f *floor) measure(rtt, target time.Duration) {
 		f.calm = 0
 	}
 	// A flow that began beside a rival never saw the true lowest. For it, only
-	// a fall by a third says that the rival has left.
-	if f.calm >= calmToSettle || low && (!f.competing || rtt < f.lastDip*2/3) {
+	// a steep fall says that the rival has left.
+	left := rtt <= f.lowest+tolerance && rtt < f.lastDip*6/10
+	if f.calm >= calmToSettle || left || low && !f.competing {
 		f.reset(rtt)
 		return
 	}
-	if rtt > f.rtt+tolerance && !f.competing {
-		f.rises++
-		f.competing = f.rises >= risesToCompete
+	switch {
+	case f.competing:
+	case rtt > f.rtt+max(tolerance, rivalQueue):
+		f.suspicion += 2
+	case rtt > f.rtt+tolerance, f.calm == 0 && rtt > f.lowest+rivalQueue:
+		f.suspicion++
 	}
+	f.competing = f.competing || f.suspicion >= suspicionToCompete
 	f.rtt, f.lastDip, f.lowest = rtt, rtt, min(f.lowest, rtt)
 }

@@ -11,13 +11,16 @@ const (
 	bestRounds = 4
 	// maxEmpty is the rounds with no queue after which the window doubles each time.
 	maxEmpty = 7
-	// overloadLoss is the lasting loss at which a flow is controlled like a
-	// download though it has no more to send, unless it is within tickRate.
+	// overloadLoss is the lasting loss that no game can be played through.
+	// Only a flow within tickRate, in bytes a second, may go on regardless.
 	overloadLoss = 0.3
 	tickRate     = 48 << 10
-	// A queue of rivalQueue that defies rivalRounds of shrinking is a rival's.
-	rivalQueue  = 100 * time.Millisecond
+	// burstyFlight is more than snapshots have in flight.
+	burstyFlight = 2 * initialWindow
+	// rivalRounds of shrinking would have cleared any queue of our own.
 	rivalRounds = 5
+	// rivalLoss is more than loss-based flows cause for long.
+	rivalLoss = 0.04
 )
 
 // learn draws the conclusions from a round that has just been measured.
@@ -31,17 +34,16 @@ func (c *adaptive) learn(now time.Duration, r *result) {
 		return
 	}
 	if r.rtt+floorTolerance+c.floor.jitter < c.floor.lowest*3/4 {
-		c.ceiling = ceiling{} // a new route, or a faster link
+		c.liftCeiling() // a new route, or a faster link
 	}
 	c.floor.observe(r.rtt)
 	c.usualRTT += (r.rtt - c.usualRTT) / 4
 	c.loss += (r.loss - c.loss) * min(max(r.packets/128, 1.0/32), 1.0/4)
-	thin := r.appLimited && bytesIn(r.rtt, r.carried) <= thinFlight
-	c.appLimited = r.appLimited && (c.loss < overloadLoss || r.carried <= tickRate)
+	c.appLimited = r.appLimited && !c.overdoing(r)
 
 	switch {
 	case c.appLimited:
-		c.learnAppLimited(now, r, thin)
+		c.learnAppLimited(now, r)
 	case c.measuring == starting:
 		c.learnStart(r)
 	case c.measuring == easing:
@@ -53,10 +55,22 @@ func (c *adaptive) learn(now time.Duration, r *result) {
 	}
 }
 
+// overdoing reports whether a flow that runs out of data now and then must be
+// controlled like a download all the same: it loses more than any link does, or
+// its bursts are large and the path shows the strain.
+func (c *adaptive) overdoing(r *result) bool {
+	if bytesIn(r.rtt, r.carried) > burstyFlight && (r.heavyLoss() || c.queueShows(r.rtt)) {
+		return true
+	}
+	return c.loss >= overloadLoss && r.carried > tickRate
+}
+
 // learnAppLimited keeps the estimates, and room for twice what the flow sends.
-func (c *adaptive) learnAppLimited(now time.Duration, r *result, thin bool) {
+func (c *adaptive) learnAppLimited(now time.Duration, r *result) {
+	thin := bytesIn(r.rtt, r.carried) <= thinFlight
 	c.best[0] = max(c.best[0], r.delivered)
-	c.dipAt, c.ceiling.rate, c.swollen, c.hitWall, c.mustEase = now, 0, 0, false, false
+	c.dipAt, c.swollen = now, 0
+	c.liftCeiling()
 	if thin && r.rtt > c.floor.rtt {
 		// Every round of a thin flow is a dip.
 		c.floor.reset(c.floor.rtt + (r.rtt-c.floor.rtt)/8)
@@ -92,6 +106,7 @@ func (c *adaptive) learnDip(r *result) {
 	c.depth = min(c.depth+c.depth/16, deepQueue) // in case it has grown
 	if !old.competing && c.floor.rtt > max(old.rtt+c.target(), (old.rtt+c.usualRTT)/2) {
 		// Most of the delay was not ours, so shrinking for it was a mistake.
+		c.liftCeiling()
 		c.best[0] = max(c.best[0], c.settled)
 		c.window = max(c.window, c.windowFor(c.settled))
 	}
@@ -113,7 +128,7 @@ func (c *adaptive) learnCapacity(r *result) {
 	}
 	// The round after a hit was sent before it was known, and a rival's
 	// overflow is for the CUBIC window to answer.
-	if c.hitWall || c.floor.competing && !r.heavyLoss() {
+	if c.hitWall || c.floor.competing && c.loss < c.noise.share()+rivalLoss {
 		c.hitWall = false
 		c.ceiling.rise(r)
 		return
@@ -133,7 +148,7 @@ func (c *adaptive) learnCapacity(r *result) {
 func (c *adaptive) learnRival(r *result) {
 	queue, target := r.rtt-c.floor.rtt, c.target()
 	c.pressed = countIf(queue > target*5/4, c.pressed, rivalRounds)
-	if c.floor.competing || c.floor.rises == 0 || queue <= target {
+	if c.floor.competing || c.floor.suspicion == 0 || queue <= target {
 		return
 	}
 	overflowed := r.loss > 0 && c.noise.share() < lossSlack/3
@@ -142,9 +157,13 @@ func (c *adaptive) learnRival(r *result) {
 	}
 }
 
+func (c *adaptive) liftCeiling() { c.ceiling, c.hitWall, c.mustEase = ceiling{}, false, false }
+
 func (c *adaptive) compete() {
-	c.floor.competing, c.floor.calm, c.ceiling.rate = true, 0, 0
-	c.rival = newCubicWindow(c.window)
+	c.floor.competing, c.floor.calm, c.loss = true, 0, 0
+	c.liftCeiling()
+	// The flow has been giving way all this while, and CUBIC is slow to win back.
+	c.rival = newCubicWindow(2 * c.window)
 }
 
 // steer moves the window to where the queue would have met the target.

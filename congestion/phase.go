@@ -63,7 +63,7 @@ func (c *adaptive) phaseOver(now time.Duration) bool {
 	case c.ceiling.rate > 0:
 		packets = ceilingPackets
 	}
-	return age >= max(2*c.floor.jitter, min(time.Duration(packets)*c.packetTime(), maxRound))
+	return age >= max(2*c.floor.jitter, c.lossLag, min(time.Duration(packets)*c.packetTime(), maxRound))
 }
 
 func (c *adaptive) beginPhase(now time.Duration) {
@@ -72,6 +72,10 @@ func (c *adaptive) beginPhase(now time.Duration) {
 		c.noise.end(now)
 		if c.sending == dipping {
 			c.dipAt, c.swollen = now, 0
+			if !c.dipped {
+				// The first dip was at a rate that is only a guess, so check it soon.
+				c.dipAt, c.dipped = now-dipInterval*2/3, true
+			}
 		}
 		switch next {
 		case draining:

@@ -14,9 +14,9 @@ type round struct {
 	rttSum      time.Duration
 	lastRTT     time.Duration
 	jump        time.Duration
-	samples     int64
 	acked, lost int64
 	appLimited  int64 // the part of acked sent by an application with no more to send
+	samples     int64
 }
 
 func (r *round) add(f *Feedback) {
