@@ -35,3 +35,18 @@ func (c *Conn) Held() int { return c.memory.held }
 
 // SetFrugal says whether receive windows must stop growing.
 func (c *Conn) SetFrugal(frugal bool) { c.memory.frugal = frugal }
+
+// Shed drops everything that the application has not read, after an Abort for
+// lack of memory.
+func (c *Conn) Shed() {
+	if c.stream != nil {
+		c.stream.stopReading()
+		c.stream.in.ended = false // so that the loss is never taken for an EOF
+	}
+	for _, ch := range c.channels {
+		for ch != nil && ch.Readable() {
+			data := ch.in.inbox.pop()
+			c.memory.put(&data)
+		}
+	}
+}

@@ -1,0 +1,77 @@
+package transport
+
+import (
+	"cmp"
+	"slices"
+	"sync/atomic"
+
+	"github.com/ticklane/ticklane/internal/engine"
+	"github.com/ticklane/ticklane/internal/wire"
+)
+
+// memoryQuantum is the step in which a connection's buffers are counted. A
+// flow of ticks stays below one, and so never touches the shared counter.
+const memoryQuantum = 64 << 10
+
+// A budget holds a listener's connections to Config.ListenerMemory.
+type budget struct {
+	held     atomic.Int64
+	shedding atomic.Bool
+}
+
+// published is what a connection has added to its listener's counters.
+type published struct {
+	mishaps engine.Mishaps
+	held    int
+}
+
+// account brings the listener's counters up to date with a locked connection.
+func (l *Listener) account(c *Conn) {
+	if m := c.engine.Mishaps(); *m != c.published.mishaps {
+		l.mishaps.add(m, &c.published.mishaps)
+		c.published.mishaps = *m
+	}
+	held := c.engine.Held() &^ (memoryQuantum - 1)
+	if c.engine.State() >= engine.Closing {
+		held = 0 // what is unread now belongs to the application
+	}
+	if held == c.published.held {
+		return
+	}
+	total, limit := l.budget.held.Add(int64(held-c.published.held)), l.settings.ListenerMemory
+	c.published.held = held
+	c.engine.SetFrugal(total > limit/2)
+	if total > limit && l.budget.shedding.CompareAndSwap(false, true) {
+		go l.shed()
+	}
+}
+
+// shed closes the connections that hold the most. It frees an eighth more than
+// it must, so that it runs seldom.
+func (l *Listener) shed() {
+	type holder struct {
+		conn *Conn
+		held int
+	}
+	var holders []holder
+	for _, c := range l.conns() {
+		c.mu.Lock()
+		if c.published.held > 0 {
+			holders = append(holders, holder{c, c.published.held})
+		}
+		c.mu.Unlock()
+	}
+	slices.SortFunc(holders, func(a, b holder) int { return cmp.Compare(b.held, a.held) })
+
+	limit := l.settings.ListenerMemory
+	for _, h := range holders {
+		if l.budget.held.Load() <= limit-limit/8 {
+			break
+		}
+		h.conn.lock()
+		h.conn.engine.Abort(wire.Close{Cause: wire.CauseMemory})
+		h.conn.engine.Shed()
+		h.conn.flush()
+	}
+	l.budget.shedding.Store(false)
+}

@@ -1,0 +1,110 @@
+package transport
+
+import (
+	"context"
+	"fmt"
+	"net"
+
+	"github.com/ticklane/ticklane/internal/engine"
+	"github.com/ticklane/ticklane/internal/wire"
+)
+
+// Close wakes blocked calls and ends the connection. What was written or sent
+// is still delivered, in the background.
+//
+// It returns at once, unless it releases the socket: a dialled connection's
+// Close does, and so does the last among a listener and its connections. That
+// one waits for delivery, up to Config.Linger, so that a program can write,
+// close and exit. It returns an error if data is left.
+func (c *Conn) Close() error {
+	c.lock()
+	again, endedBefore := c.closeCalled, !c.closed && c.engine.End() != nil
+	c.closeCalled = true
+	c.beginClose(wire.Close{})
+	if again {
+		return c.opError("close", net.ErrClosed)
+	}
+	waited, err := c.endpoint.linger(c.settings.Linger)
+	if !waited || endedBefore || err != nil {
+		return err
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	// A peer that closed on purpose did not want the rest.
+	if failure := c.engine.Failure(); failure != nil && !(failure.Remote && failure.Cause <= wire.CauseApplication) {
+		return undelivered(failure)
+	}
+	return nil
+}
+
+// CloseWithError is Close with a code and a reason, which the peer gets as a
+// [*CloseError] after everything sent before. The reason is cut to 256 bytes.
+//
+// It never blocks. A program that is about to exit follows it with Close or Shutdown.
+func (c *Conn) CloseWithError(code uint32, reason string) error {
+	c.lock()
+	again := c.closed
+	c.beginClose(wire.Close{Cause: wire.CauseApplication, Code: code, Reason: reason})
+	if again {
+		return c.opError("close", net.ErrClosed)
+	}
+	return nil
+}
+
+// Shutdown closes the connection and waits. It returns nil only if the peer
+// has acknowledged everything that was written, or sent reliably. If ctx ends
+// first, delivery goes on in the background.
+func (c *Conn) Shutdown(ctx context.Context) error {
+	c.lock()
+	c.beginClose(wire.Close{})
+	defer c.endpoint.awaitStop(ctx)
+	return c.awaitDelivery(ctx)
+}
+
+// beginClose unlocks the connection.
+func (c *Conn) beginClose(reason wire.Close) {
+	c.closed = true
+	c.heldChannels = 0
+	c.engine.Close(c.now, reason)
+	c.flush()
+}
+
+func (c *Conn) awaitDelivery(ctx context.Context) error {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for c.passed&retired == 0 {
+		if err := c.changed.wait(ctx, &c.mu); err != nil && !c.engine.Delivered() {
+			return err
+		} else if err != nil {
+			break
+		}
+	}
+	if failure := c.engine.Failure(); failure != nil {
+		return undelivered(failure)
+	}
+	return nil
+}
+
+func undelivered(failure *engine.End) error {
+	return fmt.Errorf("ticklane: data was left undelivered: %w", closeError(failure))
+}
+
+// end tells everyone who counts connections that this one is over, for the
+// application.
+func (c *Conn) end() {
+	c.mu.Lock()
+	end, cancel, holding := c.engine.End(), c.cancel, c.holding
+	c.holding = false
+	c.mu.Unlock()
+
+	if c.listener != nil {
+		c.listener.forget(c, end, holding)
+	}
+	c.logEnd(end, holding)
+	if cancel != nil {
+		cancel(readError(end))
+	}
+	if holding {
+		c.endpoint.release()
+	}
+}

@@ -1,0 +1,108 @@
+package transport
+
+import (
+	"context"
+	"net"
+	"net/netip"
+	"sync"
+	"time"
+
+	"github.com/ticklane/ticklane/clock"
+	"github.com/ticklane/ticklane/internal/engine"
+)
+
+// A Conn is one connection: a byte stream that makes it a [net.Conn], the
+// channels of its [Config], and a clock.
+type Conn struct {
+	// These are set before anyone else sees the connection.
+	endpoint  *Endpoint
+	listener  *Listener // nil if this end dialled
+	settings  *settings
+	alarm     *alarm
+	id        uint32
+	remote    *net.UDPAddr
+	localIP   netip.Addr // if the socket has several
+	protocol  string
+	identity  string
+	serverKey *PublicKey
+
+	mu           sync.Mutex
+	now          time.Duration
+	wakeAt       time.Duration
+	admitBy      time.Duration
+	started      bool // the engine has keys
+	claimed      bool // by an outbox
+	revisit      bool // the outbox must come back
+	passed       milestones
+	holding      bool // the socket open
+	closed       bool // by the application
+	closeCalled  bool
+	inWrite      bool
+	heldChannels uint64 // until a Group's Flush
+
+	replies   chan<- reply // while dialling
+	handshake *handshake   // until a server has the token; guarded by the listener
+	published published
+
+	reading, writing gate
+	changed          signal
+	channels         []*Channel
+	memberships      []*member
+	clock            *clock.Clock
+	ctx              context.Context
+	cancel           context.CancelCauseFunc
+
+	engine engine.Conn
+}
+
+var _ net.Conn = (*Conn)(nil)
+
+// ID returns the number that names this end of the connection in packets,
+// logs and captures.
+func (c *Conn) ID() uint32 { return c.id }
+
+// LocalAddr returns a [*net.UDPAddr], or the address of the caller's own PacketConn.
+func (c *Conn) LocalAddr() net.Addr {
+	addr := c.endpoint.LocalAddr()
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if udp, ok := addr.(*net.UDPAddr); ok && c.localIP.IsValid() {
+		return net.UDPAddrFromAddrPort(netip.AddrPortFrom(c.localIP, uint16(udp.Port)))
+	}
+	return addr
+}
+
+// RemoteAddr returns the [*net.UDPAddr] that the connection began with. It
+// never changes, so it can be a map's key; see [Conn.CurrentAddr].
+func (c *Conn) RemoteAddr() net.Addr { return c.remote }
+
+// CurrentAddr returns where the peer is now, following a client that roams.
+func (c *Conn) CurrentAddr() netip.AddrPort {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.engine.Path().Peer
+}
+
+// Identity returns what Config.Admit said of the client. On a client it is empty.
+func (c *Conn) Identity() string { return c.identity }
+
+// Protocol returns the client's Config.Protocol.
+func (c *Conn) Protocol() string { return c.protocol }
+
+// ServerKey returns the key that the server used in the handshake.
+func (c *Conn) ServerKey() PublicKey { return *c.serverKey }
+
+// Context returns a context that ends with the connection. Its
+// [context.Cause] is what [Channel.Receive] reports: io.EOF, net.ErrClosed or
+// a [*CloseError].
+func (c *Conn) Context() context.Context {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.ctx == nil {
+		c.ctx, c.cancel = context.WithCancelCause(context.Background())
+		if end := c.engine.End(); end != nil {
+			c.cancel(readError(end))
+		}
+	}
+	return c.ctx
+}

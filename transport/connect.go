@@ -1,0 +1,169 @@
+package transport
+
+import (
+	"context"
+	"fmt"
+	"net"
+	"net/netip"
+	"os"
+	"slices"
+	"syscall"
+	"time"
+
+	"github.com/ticklane/ticklane/internal/engine"
+	"github.com/ticklane/ticklane/internal/socket"
+	"github.com/ticklane/ticklane/internal/wire"
+)
+
+// maxReplies bounds the handshake replies that wait for a dial to try them.
+// Trying one takes a key agreement, so the reader leaves that to the dial.
+const maxReplies = 16
+
+type reply struct {
+	at       time.Duration
+	datagram []byte
+	path     socket.Path
+}
+
+// A dialTimeout is a timeout that says what went unanswered.
+type dialTimeout string
+
+func (e dialTimeout) Error() string      { return string(e) }
+func (dialTimeout) Timeout() bool        { return true }
+func (dialTimeout) Temporary() bool      { return true }
+func (dialTimeout) Is(target error) bool { return target == os.ErrDeadlineExceeded }
+
+// connect takes over one hold on the endpoint.
+func (e *Endpoint) connect(ctx context.Context, peers []netip.AddrPort, s *settings) (*Conn, error) {
+	fail := func(err error) (*Conn, error) {
+		return nil, &net.OpError{Op: "dial", Net: "udp", Addr: net.UDPAddrFromAddrPort(peers[0]), Err: err}
+	}
+	c, err := e.newConn(s, nil)
+	if err != nil {
+		e.release()
+		return fail(err)
+	}
+	limited, cancel := context.WithTimeout(ctx, s.HandshakeTimeout)
+	defer cancel()
+	explain := func(err error, waitingFor string) (*Conn, error) {
+		switch {
+		case err != limited.Err(): //nolint:errorlint // it is passed up as it is
+		case ctx.Err() != nil:
+			err = fmt.Errorf("ticklane: %s: %w", waitingFor, err)
+		default:
+			err = dialTimeout(fmt.Sprintf("ticklane: %s: timed out after %v", waitingFor, s.HandshakeTimeout))
+		}
+		return fail(err)
+	}
+
+	if err := c.greet(limited, peers); err != nil {
+		e.retire(c)
+		e.release()
+		return explain(err, "no answer from the server (it is down, or UDP is blocked)")
+	}
+	if err := c.awaitVerdict(limited); err != nil {
+		c.abort(CauseAbandoned, "the dial gave up")
+		return explain(err, "the server answered, but gave no verdict on admission")
+	}
+	c.logOpen()
+	return c, nil
+}
+
+// greet sends hellos, to each address in turn, until one is welcomed, and then
+// starts the engine.
+func (c *Conn) greet(ctx context.Context, peers []netip.AddrPort) error {
+	e, s := c.endpoint, c.settings
+	options := engine.DialOptions{ID: c.id, Protocol: s.Protocol, Token: s.Token, Seed: newSeed()}
+	for _, key := range s.ServerKeys {
+		options.Pins = append(options.Pins, key)
+	}
+	s.Token = nil // the engine keeps its own copy, until it is admitted
+	dial, err := engine.NewDial(e.now(), &s.engine, options)
+	if err != nil {
+		return err
+	}
+	replies := make(chan reply, maxReplies)
+	c.mu.Lock()
+	c.replies = replies
+	c.mu.Unlock()
+
+	timer := time.NewTimer(0)
+	defer timer.Stop()
+	buf := make([]byte, 0, wire.MaxDatagram)
+	for turn, refusals := 0, 0; ctx.Err() == nil; {
+		now := e.now()
+		if refusal := dial.Refusal(now); refusal != nil {
+			return closeError(refusal)
+		}
+		if hello := dial.Hello(now, buf); hello != nil {
+			e.sendOne(hello, socket.Path{Peer: peers[turn%len(peers)]})
+			turn++
+		}
+		timer.Reset(dial.Deadline() - now)
+		select {
+		case r := <-replies:
+			i := slices.Index(peers, r.path.Peer)
+			if welcome := dial.Receive(r.at, r.datagram); welcome != nil {
+				c.start(dial, welcome, peers[max(i, 0)], r.path.Local)
+				return nil
+			}
+			turn = max(i, 0) // a cookie is good only where it came from
+		case <-e.refusals:
+			if refusals++; refusals >= len(peers) {
+				return fmt.Errorf("ticklane: nothing is listening on that UDP port: %w", syscall.ECONNREFUSED)
+			}
+			dial.Hurry(now)
+		case <-timer.C:
+		case <-ctx.Done():
+		}
+	}
+	if doubt := dial.Doubt(); doubt != nil {
+		return closeError(doubt)
+	}
+	return ctx.Err()
+}
+
+func (e *Endpoint) sendOne(datagram []byte, path socket.Path) {
+	out := newOutbox()
+	out.reply(e, path, func(b []byte) []byte { return append(b, datagram...) })
+	out.finish()
+}
+
+func (c *Conn) start(dial *engine.Dial, welcome *engine.Welcomed, peer netip.AddrPort, local netip.Addr) {
+	key := PublicKey(welcome.ServerKey)
+	c.lock()
+	c.remote, c.localIP, c.protocol, c.serverKey = net.UDPAddrFromAddrPort(peer), local, c.settings.Protocol, &key
+	c.engine.Connect(c.now, dial, welcome, engine.Path{Peer: peer})
+	c.replies, c.admitBy = nil, engine.Never
+	c.mu.Unlock()
+	c.logKeys(c.id, c.engine.PeerID(), welcome.Secrets)
+
+	e := c.endpoint
+	e.mu.Lock()
+	if e.dialled == nil {
+		e.dialled = make(map[peerID]*Conn)
+	}
+	e.dialled[c.peerID()] = c
+	e.mu.Unlock()
+
+	c.lock()
+	c.started, c.holding = true, true
+	c.flush()
+}
+
+// peerID is fixed once a dialled connection has started.
+func (c *Conn) peerID() peerID { return peerID{c.remote.AddrPort(), c.engine.PeerID()} }
+
+func (c *Conn) awaitVerdict(ctx context.Context) error {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for c.engine.State() == engine.Admitting {
+		if err := c.changed.wait(ctx, &c.mu); err != nil {
+			return err
+		}
+	}
+	if !c.engine.Admitted() {
+		return closeError(c.engine.End())
+	}
+	return nil
+}

@@ -1,0 +1,260 @@
+package transport
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"net"
+	"net/netip"
+	"runtime"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/ticklane/ticklane/internal/engine"
+	"github.com/ticklane/ticklane/internal/socket"
+)
+
+// An Endpoint is a socket that can both listen and dial, as a player-hosted
+// or peer-to-peer game needs. Other programs have no use for one: [Listen] and
+// [Dial] make their own.
+type Endpoint struct {
+	origin   time.Time // of every instant that the engines see
+	sockets  atomic.Pointer[socketSet]
+	shards   []shard
+	listener atomic.Pointer[Listener] // it stays when closed, to turn dials down
+	foreign  func([]byte, netip.AddrPort)
+	refusals chan struct{} // for the one dial of a private endpoint
+	private  bool          // it was made for one dial
+	counters endpointCounters
+
+	mu sync.Mutex
+	// The socket is closed when nothing holds it (the application's Endpoint,
+	// a listener, an open connection) and no connection is left draining.
+	holders, conns int
+	closed         bool // by Close
+	stopped        bool
+	dialled        map[peerID]*Conn // for resets, which know only the server's id
+	readers        sync.WaitGroup
+	done           chan struct{}
+}
+
+type socketSet struct {
+	all     []*socket.Socket
+	granted socket.Stats
+}
+
+type peerID struct {
+	addr netip.AddrPort
+	id   uint32
+}
+
+// An EndpointConfig sets up an Endpoint. It may be nil.
+type EndpointConfig struct {
+	// Foreign, if set, gets the datagrams that are not Ticklane's, such as
+	// STUN or server queries; the application answers on the PacketConn
+	// itself. It runs on the socket's reader, so it must not block or keep datagram.
+	Foreign func(datagram []byte, from netip.AddrPort)
+	// SocketBuffer and DSCP are as in Config, whose own do not apply to an Endpoint.
+	SocketBuffer, DSCP int
+}
+
+// NewEndpoint takes over pc, whose addresses must be [*net.UDPAddr], and
+// closes it when the Endpoint and everything made from it are closed.
+func NewEndpoint(pc net.PacketConn, config *EndpointConfig) *Endpoint {
+	config = cmp.Or(config, &EndpointConfig{})
+	e := newEndpoint(false)
+	e.foreign = config.Foreign
+	e.serve(socket.Wrap(pc, socket.Options{BufferSize: config.SocketBuffer, DSCP: config.DSCP}))
+	return e
+}
+
+// newEndpoint returns an endpoint that the caller holds.
+func newEndpoint(private bool) *Endpoint {
+	e := &Endpoint{origin: time.Now(), private: private, holders: 1, done: make(chan struct{})}
+	if private {
+		e.shards, e.refusals = make([]shard, 1), make(chan struct{}, 1)
+	} else {
+		e.shards = make([]shard, 2*runtime.GOMAXPROCS(0))
+	}
+	for i := range e.shards {
+		e.shards[i].endpoint = e
+	}
+	return e
+}
+
+// serve starts reading from sockets, and returns those that they replace.
+func (e *Endpoint) serve(sockets ...*socket.Socket) (old *socketSet) {
+	set := &socketSet{all: sockets, granted: sockets[0].Stats()}
+	old = e.sockets.Swap(set)
+	for _, s := range sockets {
+		e.readers.Go(func() {
+			if err := s.Serve(e.receive, e.refused); err != nil && e.sockets.Load() == set {
+				e.fail(err)
+			}
+		})
+	}
+	return old
+}
+
+func (s *socketSet) close() {
+	for _, sock := range s.all {
+		_ = sock.Close() // a UDP socket has nothing left to lose
+	}
+}
+
+func (e *Endpoint) now() time.Duration { return time.Since(e.origin) }
+
+func (e *Endpoint) shard(id uint32) *shard { return &e.shards[id%uint32(len(e.shards))] }
+
+func (e *Endpoint) socketFor(id uint32) *socket.Socket {
+	all := e.sockets.Load().all
+	return all[id%uint32(len(all))]
+}
+
+// LocalAddr returns the socket's address.
+func (e *Endpoint) LocalAddr() net.Addr { return e.socketFor(0).LocalAddr() }
+
+// Close stops the endpoint from being used for more listeners or dials. Those
+// that exist go on, and the last to close releases the socket.
+func (e *Endpoint) Close() error {
+	e.mu.Lock()
+	again := e.closed
+	e.closed = true
+	e.mu.Unlock()
+	if again {
+		return net.ErrClosed
+	}
+	e.release()
+	_, err := e.linger(defaultLinger)
+	return err
+}
+
+// hold keeps the socket open until release, for a listener or a dial.
+func (e *Endpoint) hold() error {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	if e.closed {
+		return net.ErrClosed
+	}
+	e.holders++
+	return nil
+}
+
+func (e *Endpoint) release() { e.count(-1, 0) }
+
+func (e *Endpoint) held() bool {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	return e.holders > 0
+}
+
+func (e *Endpoint) count(holders, conns int) {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	e.holders += holders
+	e.conns += conns
+	if e.holders == 0 && e.conns == 0 && !e.stopped {
+		e.stopped = true
+		go func() { // since this may be the reader, which closing waits for
+			e.sockets.Load().close()
+			e.readers.Wait()
+			close(e.done)
+		}()
+	}
+}
+
+var errNoID = errors.New("ticklane: no connection id is free")
+
+// newConn enters a connection in the table. Its engine has yet to start.
+func (e *Endpoint) newConn(s *settings, l *Listener) (*Conn, error) {
+	c := &Conn{endpoint: e, listener: l, settings: s, wakeAt: engine.Never}
+	c.alarm = &alarm{at: engine.Never, conn: c}
+	// Even with nine ids in ten taken, this many tries fail once in a million.
+	for range 128 {
+		var id [4]byte
+		_, _ = rand.Read(id[:]) // it never fails
+		if l != nil {
+			copy(id[:], s.IDPrefix)
+		}
+		if c.id = binary.BigEndian.Uint32(id[:]); c.id != 0 && e.shard(c.id).add(c) {
+			e.count(0, 1)
+			return c, nil
+		}
+	}
+	return nil, errNoID
+}
+
+func newSeed() (s engine.Seed) {
+	_, _ = rand.Read(s.Ephemeral[:])
+	_, _ = rand.Read(s.Misc[:])
+	return s
+}
+
+// retire takes a connection out of the table.
+func (e *Endpoint) retire(c *Conn) {
+	e.shard(c.id).remove(c)
+	if c.listener == nil && c.remote != nil {
+		e.mu.Lock()
+		if key := c.peerID(); e.dialled[key] == c {
+			delete(e.dialled, key)
+		}
+		e.mu.Unlock()
+	}
+	e.count(0, -1)
+}
+
+func (e *Endpoint) allConns() (conns []*Conn) {
+	for i := range e.shards {
+		conns = e.shards[i].appendConns(conns)
+	}
+	return conns
+}
+
+// linger waits for the socket to close, if nothing holds it any more. When
+// time is up, it abandons the connections that are still draining.
+func (e *Endpoint) linger(limit time.Duration) (waited bool, err error) {
+	if e.held() {
+		return false, nil
+	}
+	timer := time.NewTimer(limit)
+	defer timer.Stop()
+	select {
+	case <-e.done:
+		return true, nil
+	case <-timer.C:
+	}
+	for _, c := range e.allConns() {
+		c.abort(CauseAbandoned, "")
+		c.mu.Lock()
+		if failure := c.engine.Failure(); failure != nil {
+			err = fmt.Errorf("%w, after lingering for %v", undelivered(failure), limit)
+		}
+		c.mu.Unlock()
+	}
+	<-e.done
+	return true, err
+}
+
+// awaitStop waits for the socket to close, if nothing holds it any more.
+func (e *Endpoint) awaitStop(ctx context.Context) {
+	if !e.held() {
+		select {
+		case <-e.done:
+		case <-ctx.Done():
+		}
+	}
+}
+
+// fail ends everything, because the socket is beyond use.
+func (e *Endpoint) fail(err error) {
+	if l := e.listener.Load(); l != nil {
+		l.stop(err)
+	}
+	for _, c := range e.allConns() {
+		c.abort(CauseSocket, err.Error())
+	}
+}

@@ -1,0 +1,167 @@
+package transport
+
+import (
+	"fmt"
+	"iter"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/ticklane/ticklane/internal/wire"
+)
+
+// A Group is the connections of one room or match. Any goroutine may add,
+// remove and broadcast; the room's one goroutine calls [Group.Drain] each tick.
+//
+// A group reads only the channels that it was made with, and leaves the others
+// and the stream to whoever else wants them.
+type Group struct {
+	channels uint64 // a bit for each
+	holding  atomic.Bool
+
+	mu      sync.Mutex // taken after a connection's
+	members []*member
+	// Members with something to report are linked in order.
+	first, last *member
+	pending     int
+	active      signal
+	held        []*Conn
+	holdTimer   *time.Timer
+
+	buf []byte // for the drain's current message
+}
+
+// A member is a connection's place in a group.
+type member struct {
+	group *Group
+	conn  *Conn
+
+	// Guarded by the connection's lock.
+	announced bool
+	left      error // why, once it has
+	queued    bool
+	turn      int // the channel that the drain looks at first
+
+	// Guarded by the group's.
+	index int
+	next  *member
+}
+
+// NewGroup returns an empty group that reads the given channels. With none,
+// it reports only joins and departures, and serves for broadcasts. It panics
+// on an index that no Config can have.
+func NewGroup(channels ...int) *Group {
+	g := new(Group)
+	for _, index := range channels {
+		if index < 0 || index >= wire.MaxChannels {
+			panic(fmt.Sprintf("ticklane: NewGroup: channel %d is not from 0 to %d", index, wire.MaxChannels-1))
+		}
+		g.channels |= 1 << index
+	}
+	return g
+}
+
+// Add makes c a member, unless it is one. It leaves any other group that reads
+// one of the same channels, and its unread messages come with it.
+func (g *Group) Add(c *Conn) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.membership(g) != nil {
+		return
+	}
+	for _, other := range slices.Backward(c.memberships) {
+		if other.group.channels&g.channels != 0 {
+			other.leave(ErrRemoved)
+		}
+	}
+	m := &member{group: g, conn: c}
+	c.memberships = append(c.memberships, m)
+	g.mu.Lock()
+	m.index, g.members = len(g.members), append(g.members, m)
+	g.mu.Unlock()
+	m.notify()
+}
+
+// Remove takes c out of the group, if it is in. The connection stays open and
+// keeps its unread messages.
+func (g *Group) Remove(c *Conn) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if m := c.membership(g); m != nil {
+		m.leave(ErrRemoved)
+	}
+}
+
+// Len returns the number of members.
+func (g *Group) Len() int {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	return len(g.members)
+}
+
+// Members yields the members as of the start of the loop, in no set order.
+func (g *Group) Members() iter.Seq[*Conn] {
+	return func(yield func(*Conn) bool) {
+		out := newOutbox()
+		defer out.finish()
+		for _, c := range g.listMembers(out) {
+			if !yield(c) {
+				return
+			}
+		}
+	}
+}
+
+// listMembers uses the outbox's scratch space.
+func (g *Group) listMembers(out *outbox) []*Conn {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	for _, m := range g.members {
+		out.errands = append(out.errands, m.conn)
+	}
+	return out.errands
+}
+
+func (c *Conn) membership(g *Group) *member {
+	for _, m := range c.memberships {
+		if m.group == g {
+			return m
+		}
+	}
+	return nil
+}
+
+// leave needs the connection's lock. The drain reports the departure.
+func (m *member) leave(reason error) {
+	c, g := m.conn, m.group
+	c.memberships = slices.DeleteFunc(c.memberships, func(other *member) bool { return other == m })
+	m.left = reason
+
+	g.mu.Lock()
+	last := len(g.members) - 1
+	g.members[m.index] = g.members[last]
+	g.members[m.index].index = m.index
+	g.members[last], g.members = nil, g.members[:last]
+	g.mu.Unlock()
+	m.notify()
+}
+
+// notify needs the connection's lock. It has the drain visit the member.
+func (m *member) notify() {
+	if m.queued {
+		return
+	}
+	m.queued = true
+	g := m.group
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	if g.last == nil {
+		g.first = m
+	} else {
+		g.last.next = m
+	}
+	g.last = m
+	g.pending++
+	g.active.broadcast()
+}

@@ -1,0 +1,237 @@
+package transport
+
+import (
+	"context"
+	"errors"
+	"net"
+	"os"
+	"runtime"
+	"slices"
+	"sync"
+	"sync/atomic"
+
+	"github.com/ticklane/ticklane/clock"
+	"github.com/ticklane/ticklane/internal/secure"
+	"github.com/ticklane/ticklane/internal/socket"
+	"github.com/ticklane/ticklane/internal/wire"
+)
+
+// A Listener accepts connections. It is a [net.Listener].
+type Listener struct {
+	endpoint *Endpoint
+	settings *settings
+	keys     atomic.Pointer[[]PrivateKey]
+	cookies  *secure.CookieJar
+	clock    *clock.Clock
+	budget   budget
+	mishaps  mishapCounters
+
+	mu          sync.Mutex
+	err         error // why it no longer accepts
+	closeCalled bool
+	handshakes  handshakes
+	resets      rateLimit
+	admitting   crowd // in Config.Admit
+	open        int
+	backlog     []*Conn
+	acceptable  signal
+	counters    listenerCounters
+}
+
+var _ net.Listener = (*Listener)(nil)
+
+// Listen announces on a local UDP address. The network is "udp", "udp4" or
+// "udp6"; "tcp", "tcp4" and "tcp6" mean the same.
+func Listen(network, address string, config *Config) (*Listener, error) {
+	s, err := newSettings(config, (*checker).server)
+	if err != nil {
+		return nil, err
+	}
+	version, err := family(network)
+	if err != nil {
+		return nil, &net.OpError{Op: "listen", Net: network, Err: err}
+	}
+	if s.Sockets > 1 && runtime.GOOS != "linux" {
+		return nil, errors.New("ticklane: Config.Sockets above 1 needs Linux")
+	}
+	options := s.socketOptions()
+	options.ReusePort = s.Sockets > 1
+	var set socketSet
+	for range max(s.Sockets, 1) {
+		sock, err := socket.Listen(context.Background(), "udp"+version, address, options)
+		if err != nil {
+			set.close()
+			return nil, err
+		}
+		set.all, address = append(set.all, sock), sock.LocalAddr().String()
+	}
+	return listenOn(set.all, s), nil
+}
+
+// NewListener is Listen over the caller's own socket, which it takes over: pc
+// is closed with the listener and its connections, or at once on an error.
+func NewListener(pc net.PacketConn, config *Config) (*Listener, error) {
+	s, err := newSettings(config, (*checker).server)
+	if err != nil {
+		return nil, errors.Join(err, pc.Close())
+	}
+	return listenOn([]*socket.Socket{socket.Wrap(pc, s.socketOptions())}, s), nil
+}
+
+func listenOn(sockets []*socket.Socket, s *settings) *Listener {
+	e := newEndpoint(false)
+	l := newListener(e, sockets[0].LocalAddr(), s)
+	e.listener.Store(l)
+	e.serve(sockets...)
+	return l
+}
+
+// Listen accepts connections on the endpoint's socket. An endpoint has one
+// open listener at a time.
+func (e *Endpoint) Listen(config *Config) (*Listener, error) {
+	s, err := newSettings(config, (*checker).server)
+	if err != nil {
+		return nil, err
+	}
+	if err := e.hold(); err != nil {
+		return nil, err
+	}
+	l := newListener(e, e.LocalAddr(), s)
+	if old := e.listener.Load(); old != nil && old.accepting() || !e.listener.CompareAndSwap(old, l) {
+		e.release()
+		return nil, errors.New("ticklane: the endpoint already has a listener")
+	}
+	return l, nil
+}
+
+func newListener(e *Endpoint, addr net.Addr, s *settings) *Listener {
+	if s.Instance == "" {
+		host, _ := os.Hostname() // the address alone still tells one host's servers apart
+		s.Instance = host + " " + addr.String()
+	}
+	l := &Listener{endpoint: e, settings: s, cookies: secure.NewCookieJar(newSeed().Misc)}
+	keys := slices.Clone(s.Keys)
+	if len(keys) == 0 {
+		keys = append(keys, GenerateKey())
+	}
+	l.keys.Store(&keys)
+	s.Keys = nil
+	return l
+}
+
+// Addr returns a [*net.UDPAddr], or the address of the caller's own PacketConn.
+func (l *Listener) Addr() net.Addr { return l.endpoint.LocalAddr() }
+
+// PublicKey returns the first of the listener's keys, for clients to pin.
+func (l *Listener) PublicKey() PublicKey { return (*l.keys.Load())[0].Public() }
+
+// SetKeys replaces Config.Keys for the handshakes to come. To rotate, put the
+// new key first, and keep the old one for as long as clients pin it.
+func (l *Listener) SetKeys(keys ...PrivateKey) error {
+	if len(keys) == 0 || slices.Contains(keys, PrivateKey{}) {
+		return errZeroKey
+	}
+	keys = slices.Clone(keys)
+	l.keys.Store(&keys)
+	return nil
+}
+
+// Accept waits for a connection that has been admitted. It is a [*Conn].
+func (l *Listener) Accept() (net.Conn, error) {
+	c, err := l.AcceptConn(context.Background())
+	if err != nil {
+		return nil, err
+	}
+	return c, nil
+}
+
+// AcceptConn is Accept under a context.
+func (l *Listener) AcceptConn(ctx context.Context) (*Conn, error) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	for len(l.backlog) == 0 {
+		if l.err != nil {
+			return nil, &net.OpError{Op: "accept", Net: "udp", Addr: l.Addr(), Err: l.err}
+		}
+		if err := l.acceptable.wait(ctx, &l.mu); err != nil {
+			return nil, err
+		}
+	}
+	c := l.backlog[0]
+	l.backlog[0], l.backlog = nil, l.backlog[1:]
+	return c, nil
+}
+
+func (l *Listener) accepting() bool {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.err == nil
+}
+
+// Close stops accepting, and turns new dials down. Connections that Accept has
+// returned go on. If none is open, Close releases the socket as [Conn.Close] does.
+func (l *Listener) Close() error {
+	l.mu.Lock()
+	again := l.closeCalled
+	l.closeCalled = true
+	l.mu.Unlock()
+	if again {
+		return &net.OpError{Op: "close", Net: "udp", Addr: l.Addr(), Err: net.ErrClosed}
+	}
+	l.stop(net.ErrClosed)
+	_, err := l.endpoint.linger(l.settings.Linger)
+	return err
+}
+
+// Shutdown closes the listener and all its connections, and waits as
+// [Conn.Shutdown] does for each.
+func (l *Listener) Shutdown(ctx context.Context) (err error) {
+	l.stop(net.ErrClosed)
+	conns := l.conns()
+	for _, c := range conns {
+		c.lock()
+		c.beginClose(wire.Close{})
+	}
+	for _, c := range conns {
+		if failure := c.awaitDelivery(ctx); err == nil {
+			err = failure
+		}
+	}
+	l.endpoint.awaitStop(ctx)
+	return err
+}
+
+// conns returns the connections that were admitted and are not yet retired.
+func (l *Listener) conns() []*Conn {
+	return slices.DeleteFunc(l.endpoint.allConns(), func(c *Conn) bool {
+		c.mu.Lock()
+		defer c.mu.Unlock()
+		return c.listener != l || !c.engine.Admitted()
+	})
+}
+
+// stop turns away everyone that the application has not accepted.
+func (l *Listener) stop(err error) {
+	l.mu.Lock()
+	if l.err != nil {
+		l.mu.Unlock()
+		return
+	}
+	backlog := l.backlog
+	l.err, l.backlog = err, nil
+	l.acceptable.broadcast()
+	l.mu.Unlock()
+
+	for _, c := range backlog {
+		c.abort(CauseNotAccepting, "")
+	}
+	for _, c := range l.endpoint.allConns() {
+		c.mu.Lock()
+		waiting := c.listener == l && !c.engine.Admitted()
+		c.mu.Unlock()
+		if waiting {
+			c.abort(CauseNotAccepting, "")
+		}
+	}
+	l.endpoint.release()
+}
