@@ -1,0 +1,162 @@
+package main
+
+import (
+	"time"
+
+	"github.com/ticklane/ticklane/bench/peers/internal/contender"
+	"github.com/ticklane/ticklane/bench/peers/internal/report"
+	"github.com/ticklane/ticklane/bench/peers/internal/workload"
+)
+
+const (
+	idleConnections = 10_000
+	// keepAliveInterval is the time in which every idle connection sends once.
+	keepAliveInterval = 15 * time.Second
+
+	// servedDelay is the p99 round trip of players who count as served.
+	servedDelay = 5 * time.Millisecond
+
+	burstConnections, burstSize = 500, 256 << 10
+)
+
+func measureScale(r *runner) {
+	var jobs []job
+	for _, c := range []contender.Contender{channel, quicGo, kcpGo} {
+		best := workload.Server{Contender: c, Style: workload.OneLoop}
+		if c.Name == quicGo.Name {
+			best.Style = workload.Goroutines
+		}
+		oneCore := best
+		oneCore.Cores = 1
+		jobs = append(jobs,
+			r.crowdJob("idle", workload.Server{Contender: c, Style: workload.Holding}, r.idleCPU),
+			r.crowdJob("growth", best, r.growth),
+			r.crowdJob("capacity", oneCore, r.capacity),
+			r.crowdJob("handshakes", workload.Server{Contender: c}, handshakes),
+		)
+	}
+	for _, c := range []contender.Contender{stream, quicGo, kcpGo} {
+		jobs = append(jobs, r.crowdJob("memory", workload.Server{Contender: c}, memoryReturn))
+	}
+	r.oneByOne(jobs)
+}
+
+func (r *runner) idleCPU(crowd *workload.Crowd) (metrics, error) {
+	if err := crowd.Grow(idleConnections); err != nil {
+		return nil, err
+	}
+	// Never shortened, or it would miss the keep-alives. It starts late enough
+	// for the last connection's first one to fall inside.
+	share, err := crowd.Idle(workload.Timing{WarmUp: time.Second, Measure: keepAliveInterval})
+	return measured(metrics{"percent": 100 * share}, err)
+}
+
+// growth goes from 500 players to 5,000 in two ways: with the same messages a
+// second in all, and with the same for each player.
+func (r *runner) growth(crowd *workload.Crowd) (metrics, error) {
+	m := metrics{}
+	for _, stage := range []struct {
+		name        string
+		players, hz int
+	}{{"500", 500, playerHz}, {"5000 slow", 5000, playerHz / 10}, {"5000", 5000, playerHz}} {
+		result, err := crowd.Play(stage.players, stage.hz, r.timing(time.Second, 3*time.Second))
+		if err != nil {
+			return m, err
+		}
+		m[stage.name+" µs"] = microseconds(result.CPU)
+		m[stage.name+" percent"] = 100 * result.Echoes / float64(stage.players*stage.hz)
+	}
+	return m, nil
+}
+
+// capacity adds players until two steps in a row are not served. Then it offers
+// twice the last load that was, and then half of it.
+func (r *runner) capacity(crowd *workload.Crowd) (metrics, error) {
+	const first, step = 200, 1.3
+	timing := r.timing(300*time.Millisecond, 1500*time.Millisecond)
+	served := 0
+	for n, misses := first, 0; misses < 2; n = int(float64(n)*step+25) / 50 * 50 {
+		result, err := crowd.Play(n, playerHz, timing)
+		if err != nil {
+			return nil, err
+		}
+		if misses++; result.RoundTrips.Percentile(99) < servedDelay {
+			served, misses = n, 0
+		}
+	}
+	m := metrics{"players": float64(served)}
+
+	limit := max(served, first)
+	overload, err := crowd.Play(2*limit, playerHz, r.timing(0, 3*time.Second))
+	if err != nil {
+		return m, err
+	}
+	m["overload percent"] = 100 * overload.Echoes / float64(2*limit*playerHz)
+	m["overload p50"] = milliseconds(overload.RoundTrips.Percentile(50))
+	recovery, err := crowd.Play(limit/2, playerHz, r.timing(2*time.Second, 1500*time.Millisecond))
+	if err == nil {
+		m["recovery p99"] = milliseconds(recovery.RoundTrips.Percentile(99))
+	}
+	return m, err
+}
+
+func handshakes(crowd *workload.Crowd) (metrics, error) {
+	perSecond, cpu, err := crowd.Churn(3000)
+	return measured(metrics{"per second": perSecond, "µs": microseconds(cpu)}, err)
+}
+
+// memoryReturn follows the server's memory, over what it had with no connection.
+func memoryReturn(crowd *workload.Crowd) (metrics, error) {
+	empty, err := crowd.Memory(0)
+	if err != nil {
+		return nil, err
+	}
+	m := metrics{}
+	for _, stage := range []struct {
+		name  string
+		act   func() error
+		pause time.Duration
+	}{
+		{"connected", func() error { return crowd.Grow(burstConnections) }, 500 * time.Millisecond},
+		{"after burst", func() error { return crowd.Burst(burstSize) }, 2 * time.Second},
+		{"after close", crowd.Leave, 3 * time.Second},
+	} {
+		if err := stage.act(); err != nil {
+			return m, err
+		}
+		memory, err := crowd.Memory(stage.pause)
+		if err != nil {
+			return m, err
+		}
+		m[stage.name] = (memory - empty) / burstConnections / kibibyte
+	}
+	return m, nil
+}
+
+func renderScale(f *report.Figures) []report.Region {
+	table := comparisonTable()
+	plain := func(title, workload, metric string, decimals int) {
+		table.Add(compare(f, workload, metric, channel).row(title, decimals, "", "")...)
+	}
+	table.Add(compare(f, "idle", "percent", channel).atMost("10,000 idle connections, % of a core", 1, 5, "")...)
+
+	few := compare(f, "growth", "500 µs", channel)
+	table.Add(few.row("Server CPU a message, 500 players at 20 Hz, µs", 1, "", "")...)
+	table.Add(compare(f, "growth", "5000 µs", channel).atMost("The same with 5,000 at 20 Hz, µs", 1, 1.2*few.ours, "1.2 × the row above = ")...)
+	plain("Of those messages, echoed, %", "growth", "5000 percent", 0)
+	plain("Server CPU a message, 5,000 players at 2 Hz, µs", "growth", "5000 slow µs", 1)
+
+	plain("20 Hz players on one core, p99 under 5 ms", "capacity", "players", 0)
+	plain("At twice that many: messages echoed, %", "capacity", "overload percent", 0)
+	plain("At twice that many: median round trip, ms", "capacity", "overload p50", 1)
+	table.Add(compare(f, "capacity", "recovery p99", channel).atMost("2 s after falling to half that many: p99, ms", 1, milliseconds(servedDelay), "")...)
+
+	plain("New connections a second", "handshakes", "per second", 0)
+	plain("Server CPU for a new connection, µs", "handshakes", "µs", 0)
+
+	connected := compare(f, "memory", "connected", stream)
+	table.Add(connected.row("Memory for a connection and its goroutine, KiB", 1, "", "")...)
+	table.Add(compare(f, "memory", "after burst", stream).row("2 s after each has echoed 256 KiB", 1, "", "")...)
+	table.Add(compare(f, "memory", "after close", stream).row("3 s after the clients have closed", 1, "", "")...)
+	return []report.Region{{Name: "scale", Text: table.String()}}
+}
