@@ -176,11 +176,15 @@ func (c *adaptive) Limits() Limits {
 		// Packets lost at random take their share of the rate too.
 		rate = min(rate*paceGain, holdGain*c.ceiling.rate/(1-c.noise.share()))
 	}
+	capacity := c.capacity()
+	if c.appLimited && !c.started {
+		capacity = 0 // the flow has never asked the path for more
+	}
 	return Limits{
 		Window:    int(min(max(window, least), maxWindow)),
 		Rate:      int64(max(rate, minRate)),
 		Burst:     burst,
-		Capacity:  int64(c.capacity()),
+		Capacity:  int64(capacity),
 		Congested: !c.appLimited && (c.ceiling.near() || c.floor.competing || c.swollen > 0),
 	}
 }

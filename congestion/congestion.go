@@ -31,7 +31,8 @@ type Limits struct {
 	// allows 2 ms at Rate in any case.
 	Burst int
 	// Capacity estimates the bytes a second that the path delivers for this
-	// connection. It is zero while unknown.
+	// connection. It is zero while unknown, as when the connection has never
+	// had enough to send to find out.
 	Capacity int64
 	// Congested says that present loss is probably the connection's own doing,
 	// so that it must not be answered with more redundancy.

@@ -81,7 +81,7 @@ func TestUnusedWindowDoesNotGrow(t *testing.T) {
 			f.Sample = Sample{Rate: 9000, AppLimited: true}
 			c.Update(f)
 		}
-		if got := c.Limits(); got.Window != initialWindow || got.Congested {
+		if got := c.Limits(); got.Window != initialWindow || got.Congested || got.Capacity != 0 {
 			t.Errorf("%T after a minute of ticks: %+v", c, got)
 		}
 	}

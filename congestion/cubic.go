@@ -32,7 +32,7 @@ func (c *cubic) Update(f Feedback) {
 	if f.Acked > 0 {
 		c.saturated = !f.Sample.AppLimited
 	}
-	if rate := float64(f.Sample.Rate); rate > 0 && (c.saturated || rate > c.capacity) {
+	if rate := float64(f.Sample.Rate); rate > 0 && (c.saturated || c.capacity > 0 && rate > c.capacity) {
 		c.capacity += (rate - c.capacity) / 8
 	}
 	c.curve.update(&f, cubicBeta)
