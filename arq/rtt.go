@@ -38,6 +38,11 @@ func (r *RTT) Update(elapsed, ackDelay time.Duration) time.Duration {
 	return r.latest
 }
 
+// ExpectAckDelay has Timeout allow for a peer that holds acks this long, as if
+// it had just done so. A probe is acked at once, so a peer that is probed too
+// early never gets to show it.
+func (r *RTT) ExpectAckDelay(d time.Duration) { r.ackDelay = max(r.ackDelay, d) }
+
 // Smoothed returns the recent average.
 func (r *RTT) Smoothed() time.Duration {
 	if r.smoothed == 0 {
@@ -50,7 +55,8 @@ func (r *RTT) Smoothed() time.Duration {
 func (r *RTT) Deviation() time.Duration { return r.deviation }
 
 // Timeout returns how long an ack can reasonably take, if the peer holds it
-// for ackDelay, or for longer if it has lately done so.
+// for ackDelay, or for longer if it has lately done so. A peer that holds acks
+// for its next tick is allowed a quarter more, since ticks come late.
 func (r *RTT) Timeout(ackDelay time.Duration) time.Duration {
-	return r.Smoothed() + max(4*r.deviation, 2*granularity) + max(ackDelay, r.ackDelay)
+	return r.Smoothed() + max(4*r.deviation, 2*granularity) + max(ackDelay, r.ackDelay+r.ackDelay/4)
 }

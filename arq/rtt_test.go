@@ -47,7 +47,7 @@ func TestRTTTimeoutAllowsForASlowAcker(t *testing.T) {
 	const trip, usual, slow = 100 * time.Millisecond, 25 * time.Millisecond, 60 * time.Millisecond
 	rtt := settledRTT(trip)
 	rtt.Update(trip+slow, slow)
-	if got, want := rtt.Timeout(usual), trip+2*granularity+slow; got != want {
+	if got, want := rtt.Timeout(usual), trip+2*granularity+slow*5/4; got != want {
 		t.Errorf("after a slow ack: %v, want %v", got, want)
 	}
 	for range 100 {

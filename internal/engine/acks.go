@@ -21,6 +21,8 @@ const (
 	// quietPackets that elicit no ack are acknowledged in passing all the
 	// same, which lets their sender keep its packet numbers short.
 	quietPackets = 256
+	// slowestTick is the longest gap between sends that is taken for a rhythm.
+	slowestTick = 110 * time.Millisecond
 	// burstGap is the pause that tells one tick's packets from the next's.
 	burstGap = 2 * time.Millisecond
 )
@@ -66,8 +68,8 @@ func (a *acker) elicit(now time.Duration, number uint64, size int, urgent bool) 
 		return
 	}
 	due := now + ackDelay
-	if nextTick := a.dataAt + a.tick + a.tick/4; nextTick <= now+wire.MaxAckDelay {
-		due = max(due, nextTick)
+	if nextTick, limit := a.dataAt+a.tick, now+wire.MaxAckDelay; nextTick <= limit && a.tick <= slowestTick {
+		due = max(due, min(nextTick+a.tick/4, limit))
 	}
 	a.due = min(a.due, due)
 }
@@ -75,7 +77,7 @@ func (a *acker) elicit(now time.Duration, number uint64, size int, urgent bool) 
 // sentData learns the application's tick.
 func (a *acker) sentData(now time.Duration) {
 	if gap := now - a.dataAt; gap >= burstGap {
-		a.tick += (min(gap, 2*wire.MaxAckDelay) - a.tick) / 4
+		a.tick += (min(gap, 2*slowestTick) - a.tick) / 4
 		a.dataAt = now
 	}
 }

@@ -24,6 +24,7 @@ type pacing struct {
 	// not judged by the flight, which exceeds a window that has just been cut.
 	overdraft   int
 	overdraftAt time.Duration
+	probed      bool // the last feedback was a first probe timeout
 }
 
 // An allowance is which lanes may fill the next packet.
@@ -65,6 +66,11 @@ func (c *Conn) feedback(now time.Duration, fb *congestion.Feedback) {
 	if fb.Acked > 0 && fb.AckedSentAt >= c.pacing.overdraftAt {
 		c.pacing.overdraft = 0
 	}
+	// If nothing was missing, the probe only hurried an ack that was being held.
+	if c.pacing.probed && fb.Acked > 0 && fb.Lost == 0 && fb.InFlight == 0 {
+		c.recovery.rtt.ExpectAckDelay(wire.MaxAckDelay)
+	}
+	c.pacing.probed = fb.Timeouts == 1
 	c.readLimits()
 }
 
