@@ -122,7 +122,7 @@ func TestCoreClientEchoesThroughLoss(t *testing.T) {
 
 		// The stream and the first channel each outrun their initial credit.
 		data := make([]byte, 300_000)
-		rand.NewChaCha8([32]byte{}).Read(data)
+		must(rand.NewChaCha8([32]byte{}).Read(data))
 		messages := [][][]byte{{data[:10], {}, data[:270_000], data[:3000], data[:1]}, {data[:5000], data[:100]}}
 		c.writeAll(data)
 		for channel, list := range messages {

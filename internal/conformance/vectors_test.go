@@ -129,7 +129,7 @@ func TestFrameVectors(t *testing.T) {
 
 // The numbers in the page's tables, where no vector shows them.
 func TestNumbersAreFrozen(t *testing.T) {
-	got := fmt.Sprintln(
+	got := fmt.Sprintf("%d %d %d %d %d",
 		[]wire.FrameType{wire.PaddingFrame, wire.PingFrame, wire.AdmittedFrame, wire.ClockFrame},
 		[]wire.Delivery{wire.ReliableOrdered, wire.ReliableUnordered, wire.Unreliable, wire.Sequenced, wire.Latest},
 		[]wire.Capabilities{wire.CanCumulativeARQ, wire.CanClock, wire.CanSlidingRepair, wire.CanXORRepair, wire.CanBlockRepair},
@@ -138,9 +138,9 @@ func TestNumbersAreFrozen(t *testing.T) {
 			wire.CauseMemory, wire.CauseSilence, wire.CauseRefused, wire.CauseServerFull, wire.CauseNotAccepting,
 			wire.CauseOverload, wire.CauseReset, wire.CauseVersion, wire.CauseWrongKey, wire.CauseSocket,
 		},
-		wire.InitialCredit, wire.MessageCost, wire.MaxMessageSpan, wire.MaxTokenSize, wire.MaxMessageSize, wire.MaxAckGaps)
-	const want = "[0 1 8 16] [0 1 2 3 4] [1 2 4 8 16] [0 1 2 3 4 5 6 7 8 9 10 11 12 13 14] 262144 64 32768 4096 16777216 128\n"
+		[]int{wire.InitialCredit, wire.MessageCost, wire.MaxMessageSpan, wire.MaxTokenSize, wire.MaxMessageSize, wire.MaxAckGaps})
+	const want = "[0 1 8 16] [0 1 2 3 4] [1 2 4 8 16] [0 1 2 3 4 5 6 7 8 9 10 11 12 13 14] [262144 64 32768 4096 16777216 128]"
 	if got != want {
-		t.Errorf("got  %swant %s", got, want)
+		t.Errorf("got  %s\nwant %s", got, want)
 	}
 }

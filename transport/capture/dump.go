@@ -49,6 +49,7 @@ type timeline struct {
 	flows            map[flowKey]*flow
 	order            []*flow
 	packets, foreign int
+	truncated        int
 }
 
 // A flowKey is a direction where the key log has one, since ids can recur, and otherwise an id.
@@ -70,6 +71,7 @@ func (t *timeline) add(d Datagram) {
 	var notes []string
 	switch {
 	case d.Truncated:
+		t.truncated++
 		notes = []string{"cut short by the capture's snapshot length"}
 	case err != nil:
 		notes = []string{errorNote(err)}
@@ -121,6 +123,9 @@ func (t *timeline) follow(d Datagram, p *Packet) (notes []string) {
 
 func (t *timeline) summarise() {
 	fmt.Fprintf(t.out, "\n%d Ticklane packets, %d other datagrams\n", t.packets, t.foreign)
+	if t.truncated > 0 {
+		fmt.Fprintf(t.out, "%d were cut short, and count below as not seen: capture with tcpdump -s 0\n", t.truncated)
+	}
 	for _, f := range t.order {
 		fmt.Fprintln(t.out, f)
 	}

@@ -76,12 +76,14 @@ func TestFullDiskStopsRecordingButNotTraffic(t *testing.T) {
 	}
 }
 
+// firstRecord is where a pcap file's first packet starts, after two headers.
+const firstRecord = 24 + 16
+
 // ipPacket returns one recorded datagram, from its IP header on.
 func ipPacket(t *testing.T) []byte {
-	const fileHeader, recordHeader = 24, 16
 	s := newScript(t, "10.0.0.1:1", "10.0.0.2:2")
 	s.send([]byte("data"))
-	return s.file.Bytes()[fileHeader+recordHeader:]
+	return s.file.Bytes()[firstRecord:]
 }
 
 // captureFiles returns a pcap and a pcapng file that hold one record.
@@ -119,6 +121,18 @@ func TestLinkTypes(t *testing.T) {
 	}
 }
 
+func TestDumpExplainsAShortSnapshotLength(t *testing.T) {
+	s := newScript(t, "10.0.0.1:1", "10.0.0.2:2")
+	client, _ := newSenders()
+	s.send(client.packet(0, message(0)))
+	record := s.file.Bytes()[firstRecord : s.file.Len()-1]
+	var out strings.Builder
+	err := capture.Dump(&out, bytes.NewReader(captureFiles(t, layers.LinkTypeRaw, record)[0]), readKeys(t, keyLogLine))
+	if err != nil || !strings.Contains(out.String(), "1 were cut short") {
+		t.Errorf("Dump = %v:\n%s", err, &out)
+	}
+}
+
 func TestBadFilesNameTheCause(t *testing.T) {
 	files := captureFiles(t, layers.LinkTypeRaw, ipPacket(t))
 	for _, c := range []struct {
@@ -127,8 +141,8 @@ func TestBadFilesNameTheCause(t *testing.T) {
 	}{
 		{nil, "not a pcap"},
 		{[]byte(keyLogLine), "not a pcap"},
-		{files[0][:24+8], "cut short in record 1"},
-		{files[0][:24+16], "cut short in record 1"},
+		{files[0][:firstRecord-8], "cut short in record 1"},
+		{files[0][:firstRecord], "cut short in record 1"},
 		{files[1][:len(files[1])-8], "cut short in record 1"},
 		{captureFiles(t, layers.LinkTypeLinuxUSB, []byte("usb"))[0], "link type 220 is not supported"},
 	} {

@@ -175,7 +175,7 @@ func (f *flow) String() string {
 	text := fmt.Sprintf("%v > %v %08x: %d packets, %d bytes, %d not seen, %d duplicated",
 		f.from, f.to, f.id, len(f.seen), f.bytes, f.unseen(), f.duplicates)
 	if !f.decrypted {
-		return text + "; not decrypted"
+		return text + "; no key for it was given"
 	}
 	return fmt.Sprintf("%s, %d lost, %d retransmissions, %d repair frames, %d repaired",
 		text, f.lost, f.retransmissions, f.repairs, len(f.repaired))
