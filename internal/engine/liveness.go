@@ -19,6 +19,7 @@ const (
 type liveness struct {
 	idleTimeout, keepAlive time.Duration
 	heardAt                time.Duration
+	restAfter              time.Duration
 	unanswered             int // ack-eliciting packets received since we sent one
 	// proven says that the peer has shown that it got our handshake message,
 	// and so has the address that it claims. Until then we send it nothing.
@@ -45,6 +46,7 @@ func (c *Conn) heard(now time.Duration) {
 		// The client may have needed several tries, so this can be far too long.
 		c.recovery.rtt.Guess(min(max(now-c.life.heardAt, time.Microsecond), probeCap))
 	}
+	c.life.learnPause(now - c.life.heardAt)
 	c.life.heardAt = now
 }
 
@@ -74,7 +76,7 @@ func (c *Conn) keepAliveAt() time.Duration {
 }
 
 func (c *Conn) lifeDeadline() time.Duration {
-	return min(c.deathAt(), c.keepAliveAt(), c.drainDeadline())
+	return min(c.deathAt(), c.keepAliveAt(), c.drainDeadline(), c.restAt())
 }
 
 func (c *Conn) checkLife(now time.Duration) {
@@ -85,5 +87,7 @@ func (c *Conn) checkLife(now time.Duration) {
 		c.checkDrain(now)
 	case now >= c.keepAliveAt():
 		c.owed |= owePing
+	case now >= c.restAt():
+		c.rest(now)
 	}
 }

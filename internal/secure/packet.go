@@ -20,10 +20,23 @@ type chain struct {
 }
 
 // advance returns the next key and forgets how to make it.
-func (c *chain) advance() cipher.AEAD {
-	key := expand(c.secret, "ticklane1 key")
+func (c *chain) advance() packetKey {
+	key := packetKey{raw: expand(c.secret, "ticklane1 key")}
 	c.secret = NextSecret(c.secret)
-	return must(cipher.NewGCM(must(aes.NewCipher(key[:]))))
+	return key
+}
+
+// A packetKey is expanded when it is used, since that makes it 760 bytes.
+type packetKey struct {
+	raw      Key
+	expanded cipher.AEAD
+}
+
+func (k *packetKey) aead() cipher.AEAD {
+	if k.expanded == nil {
+		k.expanded = must(cipher.NewGCM(must(aes.NewCipher(k.raw[:]))))
+	}
+	return k.expanded
 }
 
 // NextSecret returns the traffic secret that one rotation makes of secret.
@@ -40,7 +53,7 @@ func (n *nonce) of(number uint64) []byte {
 
 // A Sealer protects the packets of one direction. It is not safe for concurrent use.
 type Sealer struct {
-	key   cipher.AEAD
+	key   packetKey
 	chain chain
 	nonce nonce
 	phase bool
@@ -58,7 +71,7 @@ func NewSealer(secret Key) Sealer {
 // A number must never be sealed twice.
 func (s *Sealer) Seal(packet []byte, headerLen int, number uint64) []byte {
 	header := packet[:headerLen]
-	return s.key.Seal(header, s.nonce.of(number), packet[headerLen:], header)
+	return s.key.aead().Seal(header, s.nonce.of(number), packet[headerLen:], header)
 }
 
 // Phase returns the key phase bit that headers must carry.
@@ -71,12 +84,18 @@ func (s *Sealer) Rotate() {
 	s.phase = !s.phase
 }
 
+// Rest frees the memory of the expanded key, until the next Seal.
+func (s *Sealer) Rest() { s.key.expanded = nil }
+
+// Resting reports whether the key is unexpanded.
+func (s *Sealer) Resting() bool { return s.key.expanded == nil }
+
 // An Opener checks and decrypts the packets of one direction, and follows the
 // sender's rotations. It does not detect replays, and is not safe for concurrent use.
 type Opener struct {
-	previous  cipher.AEAD // nil before the first rotation and after DropPrevious
-	current   cipher.AEAD
-	next      cipher.AEAD // nil until a packet calls for it
+	previous  *packetKey // nil before the first rotation and after DropPrevious
+	current   packetKey
+	next      *packetKey // nil until a packet calls for it
 	chain     chain
 	rotatedAt uint64 // a number sealed with current: above all of previous's, below all of next's
 	forgeries uint64
@@ -103,28 +122,28 @@ func (o *Opener) Open(packet []byte, headerLen int, number uint64, phase bool) (
 		return nil, false
 	}
 	sealed := packet[headerLen:]
-	payload, err := key.Open(sealed[:0], o.nonce.of(number), sealed, packet[:headerLen])
+	payload, err := key.aead().Open(sealed[:0], o.nonce.of(number), sealed, packet[:headerLen])
 	if err != nil {
 		o.forgeries++
 		return nil, false
 	}
 	if rotating {
-		o.previous, o.current, o.next = o.current, o.next, nil
+		o.previous, o.current, o.next = new(o.current), *o.next, nil
 		o.phase, o.rotatedAt = phase, number
 	}
 	return payload, true
 }
 
 // keyFor returns the one key that could have sealed a packet, and whether it is the next.
-func (o *Opener) keyFor(number uint64, phase bool) (key cipher.AEAD, next bool) {
+func (o *Opener) keyFor(number uint64, phase bool) (key *packetKey, next bool) {
 	switch {
 	case phase == o.phase:
-		return o.current, false
+		return &o.current, false
 	case number < o.rotatedAt:
 		return o.previous, false
 	case o.next == nil:
 		// Kept even if this packet is forged, so a flood costs one derivation.
-		o.next = o.chain.advance()
+		o.next = new(o.chain.advance())
 	}
 	return o.next, true
 }
@@ -135,3 +154,9 @@ func (o *Opener) Phase() bool { return o.phase }
 // DropPrevious forgets the key before the current one, once its stragglers are
 // no longer worth waiting for.
 func (o *Opener) DropPrevious() { o.previous = nil }
+
+// Rest frees the memory of the expanded key, until the next Open.
+func (o *Opener) Rest() { o.current.expanded = nil }
+
+// Resting reports whether the key is unexpanded.
+func (o *Opener) Resting() bool { return o.current.expanded == nil }
