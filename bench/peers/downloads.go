@@ -33,7 +33,7 @@ const (
 	minShare, maxShare    = 25, 65
 
 	// downloadLoad is about what 20 Mbit/s costs, in light tick measurements.
-	downloadLoad = 3.5
+	downloadLoad = 3
 )
 
 func measureDownloads(r *runner) {

@@ -86,7 +86,7 @@ func parseOptions(args []string) (o options, err error) {
 	only := flags.String("only", "", "run only the measurements whose workload/contender matches this `regexp`")
 	flags.BoolVar(&o.short, "short", false, "measure once, for a third of the time")
 	flags.IntVar(&o.seeds, "seeds", 0, "take the median of `n` seeds or repetitions everywhere, in place of each table's own number")
-	flags.Float64Var(&o.load, "load", 24, "how much may run at once over simulated links, in units of one light tick measurement")
+	flags.Float64Var(&o.load, "load", 18, "how much may run at once over simulated links, in units of one light tick measurement")
 	flags.StringVar(&o.profiles, "profile", "", "write CPU profiles of the cost and scale sections into this `directory`")
 	flags.BoolVar(&o.write, "write", false, "keep the figures in "+resultsDir+"/ and rewrite "+pagePath)
 	flags.BoolVar(&o.redraw, "redraw", false, "measure nothing, and rewrite the page from "+resultsDir+"/")

@@ -7,7 +7,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"runtime"
+	"runtime/debug"
 	"runtime/pprof"
 	"slices"
 	"strings"
@@ -76,7 +76,7 @@ func (r *runner) selected(jobs []job) []job {
 // oneByOne runs jobs that need the machine to themselves.
 func (r *runner) oneByOne(jobs []job) {
 	for _, j := range r.selected(jobs) {
-		runtime.GC()
+		debug.FreeOSMemory() // now, and not in the background of the next job
 		r.do(j)
 	}
 }

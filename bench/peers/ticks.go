@@ -68,6 +68,9 @@ func preset(name string) netsim.Path {
 func (r *runner) ticksJob(name string, ticks workload.Ticks, c contender.Contender, link string, seed uint64) job {
 	const packet = 1200
 	load := c.Load * float64(ticks.Hz*(1+slices.Max(ticks.Sizes)/packet)) / float64(gameTicks.Hz)
+	if link == "clean" || link == "loss2" {
+		load *= 1.5 // their delays are close to the path's, so the harness's share shows most
+	}
 	return job{name, c, load, func(ctx context.Context) (metrics, error) {
 		path := preset(link)
 		result, err := ticks.Run(ctx, c, path, seed, r.timing(3*time.Second, 30*time.Second))

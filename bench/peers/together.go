@@ -20,6 +20,10 @@ const (
 	besideSpinners = "control beside kcp-go"
 )
 
+// stagger spaces out the starts of jobs, whose handshakes would otherwise hold up
+// everything else for a while.
+const stagger = 100 * time.Millisecond
+
 // together runs jobs that mostly wait for a simulated link, several at a time.
 // Contenders that busy-wait go last, by themselves, so that they delay no other.
 func (r *runner) together(jobs []job) {
@@ -53,7 +57,7 @@ func (r *runner) pack(jobs []job, controlName string) {
 	defer stop()
 	control.Go(func() { r.control(ctx, controlName) })
 
-	freed := make(chan float64)
+	freed := make(chan float64, len(jobs))
 	load, running := 0.0, 0
 	for len(jobs) > 0 || running > 0 {
 		i := slices.IndexFunc(jobs, func(j job) bool { return running == 0 || load+j.load <= r.load })
@@ -67,6 +71,7 @@ func (r *runner) pack(jobs []job, controlName string) {
 			r.do(j)
 			freed <- j.load
 		}()
+		time.Sleep(stagger)
 	}
 }
 

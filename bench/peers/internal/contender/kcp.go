@@ -25,18 +25,18 @@ type kcpSettings struct {
 }
 
 // KCP returns kcp-go as it is set up for games.
-func KCP() Contender { return kcpSettings{window: 256}.contender("kcp-go", 2) }
+func KCP() Contender { return kcpSettings{window: 256}.contender("kcp-go", 1.5) }
 
 // KCPWithFEC returns KCP with Reed-Solomon blocks of the given shape.
 func KCPWithFEC(data, parity int) Contender {
 	settings := kcpSettings{dataShards: data, parityShards: parity, window: 256}
-	return settings.contender(fmt.Sprintf("kcp-go %d+%d", data, parity), 2+float64(parity)/float64(data))
+	return settings.contender(fmt.Sprintf("kcp-go %d+%d", data, parity), 1.5+0.75*float64(parity)/float64(data))
 }
 
 // KCPTuned returns kcp-go set up for downloads on one known link, with a window
 // in packets and a rate limit in Mbit/s (zero for none).
 func KCPTuned(window int, megabits float64) Contender {
-	return kcpSettings{window: window, bulk: true, megabits: megabits}.contender("kcp-go tuned", 2)
+	return kcpSettings{window: window, bulk: true, megabits: megabits}.contender("kcp-go tuned", 1.5)
 }
 
 func (s kcpSettings) contender(name string, load float64) Contender {

@@ -24,7 +24,7 @@ func Channel(delivery transport.Delivery, repair fec.Level) Contender {
 		c.Name += " " + repair.String()
 	}
 	if repair == fec.LowestDelay {
-		c.Load = 3
+		c.Load = 2
 	}
 	return c
 }
