@@ -19,12 +19,12 @@ var downloadLinks = []struct {
 	tuned  contender.Contender
 	target float64 // Mbit/s
 }{
-	{"dsl", contender.KCPTuned(128, 0), 18},
-	{"dsl2", contender.KCPTuned(512, 15), 17.5},
-	{"dsl10", contender.KCPTuned(512, 15), 15},
+	{"dsl", contender.KCPTuned(512, 0), 18},
+	{"dsl2", contender.KCPTuned(1024, 15.5), 17.5},
+	{"dsl10", contender.KCPTuned(512, 14), 15},
 }
 
-var kcpTunedForTicks = contender.KCPTuned(128, 15)
+var kcpTunedForTicks = contender.KCPTuned(96, 14.5)
 
 const (
 	besideName, shareName = "ticks beside", "share"

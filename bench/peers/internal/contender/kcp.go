@@ -50,10 +50,10 @@ func (s kcpSettings) contender(name string, load float64) Contender {
 // during this call, or the call of restore.
 func ConfineSpinning() (restore func()) {
 	usual, single := kcp.SystemTimedSched, kcp.NewTimedSched(1)
-	kcp.SystemTimedSched = single //nolint:reassign // kcp-go exports it for this
+	kcp.SystemTimedSched = single
 	return func() {
 		single.Close()
-		kcp.SystemTimedSched = usual //nolint:reassign // as above
+		kcp.SystemTimedSched = usual
 	}
 }
 
