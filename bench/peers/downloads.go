@@ -20,7 +20,7 @@ var downloadLinks = []struct {
 	target float64 // Mbit/s
 }{
 	{"dsl", contender.KCPTuned(512, 0), 18},
-	{"dsl2", contender.KCPTuned(1024, 15.5), 17.5},
+	{"dsl2", contender.KCPTuned(1024, 0), 17.5},
 	{"dsl10", contender.KCPTuned(512, 14), 15},
 }
 

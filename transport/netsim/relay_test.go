@@ -2,6 +2,7 @@ package netsim
 
 import (
 	"net"
+	"net/netip"
 	"strings"
 	"testing"
 	"time"
@@ -88,6 +89,22 @@ func TestRelayChangesWhileRunning(t *testing.T) {
 	send(t, server, "old", before)
 	send(t, server, "new", after)
 	expect(t, client, "new")
+}
+
+func TestFullRelayForgetsItsLongestSilentClient(t *testing.T) {
+	relay, _ := startRelay(t, Path{})
+	relay.courier.mu.Lock()
+	defer relay.courier.mu.Unlock()
+	key := func(i int) relayKey { return relayKey{addr: netip.AddrPortFrom(netip.IPv6Loopback(), uint16(i))} }
+	const silent = 7
+	for i := range maxRelayClients + 1 {
+		if c := relay.client(key(i), relay.Addr().(*net.UDPAddr)); i != silent {
+			c.lastSeen = time.Second
+		}
+	}
+	if len(relay.clients) != maxRelayClients || relay.clients[key(silent)] != nil {
+		t.Errorf("%d clients, the silent one %v", len(relay.clients), relay.clients[key(silent)])
+	}
 }
 
 func TestNewRelayNamesWhatIsWrong(t *testing.T) {
