@@ -79,12 +79,12 @@ type adaptive struct {
 	empty     uint8 // in a row with next to no queue
 	swollen   uint8 // in a row with twice the target
 	pressed   uint8 // in a row well over the target
+	easings   uint8 // still to be sent
 	sinceEase uint8
 
 	started    bool // the start is over
 	dipped     bool // the first dip is over
 	appLimited bool // in the last round measured
-	mustEase   bool // a wall was hit, and no easing round has begun
 	hitWall    bool // a wall was hit, and no easing round has been measured
 }
 
@@ -165,12 +165,15 @@ func (c *adaptive) Limits() Limits {
 		rate, burst = 2*rate, tickBurst
 	case c.appLimited:
 		rate, burst = 2*max(perSecond(initialWindow, c.rtt), c.capacity()), tickBurst
+		if c.ceiling.rate > 0 {
+			rate = min(rate, c.ceiling.rate)
+		}
 	case c.sending.inDip():
 		rate = c.dipGain() * c.capacity()
 		window, least = min(window, bytesIn(c.floor.lowest+c.floor.jitter, rate)), least/2
 	case c.ceiling.rate == 0:
 		rate *= paceGain
-	case c.mustEase, c.sending == easing:
+	case c.easings > 0, c.sending == easing:
 		rate = min(rate*paceGain, easeGain*c.ceiling.rate)
 	default:
 		// Packets lost at random take their share of the rate too.

@@ -15,6 +15,9 @@ const (
 	// Only a flow within tickRate, in bytes a second, may go on regardless.
 	overloadLoss = 0.3
 	tickRate     = 48 << 10
+	// doubtfulEasings follow a hit at a rate that was thought safe. On a noisy
+	// link the likeliest cause is too low an estimate of the noise.
+	doubtfulEasings = 4
 	// burstyFlight is more than snapshots have in flight.
 	burstyFlight = 2 * initialWindow
 	// rivalRounds of shrinking would have cleared any queue of our own.
@@ -59,7 +62,7 @@ func (c *adaptive) learn(now time.Duration, r *result) {
 // controlled like a download all the same: it loses more than any link does, or
 // its bursts are large and the path shows the strain.
 func (c *adaptive) overdoing(r *result) bool {
-	if bytesIn(r.rtt, r.carried) > burstyFlight && (r.heavyLoss() || c.queueShows(r.rtt)) {
+	if bytesIn(r.rtt, r.carried) > burstyFlight && (r.heavyLoss() || c.queueShows(r.rtt) || c.ceiling.rate > 0) {
 		return true
 	}
 	return c.loss >= overloadLoss && r.carried > tickRate
@@ -69,8 +72,11 @@ func (c *adaptive) overdoing(r *result) bool {
 func (c *adaptive) learnAppLimited(now time.Duration, r *result) {
 	thin := bytesIn(r.rtt, r.carried) <= thinFlight
 	c.best[0] = max(c.best[0], r.delivered)
-	c.dipAt, c.swollen = now, 0
-	c.liftCeiling()
+	c.dipAt, c.swollen, c.hitWall, c.easings = now, 0, false, 0
+	// The flow may only be waiting for credit, so the ceiling goes by degrees.
+	if c.ceiling.rate *= 1 + maxStep; c.ceiling.rate > 4*c.ceiling.wall {
+		c.liftCeiling()
+	}
 	if thin && r.rtt > c.floor.rtt {
 		// Every round of a thin flow is a dip.
 		c.floor.reset(c.floor.rtt + (r.rtt-c.floor.rtt)/8)
@@ -133,11 +139,15 @@ func (c *adaptive) learnCapacity(r *result) {
 		c.ceiling.rise(r)
 		return
 	}
+	holding := c.ceiling.holding()
 	if c.ceiling.update(r, &c.noise) {
 		if queue > minQueue {
 			c.depth = min(queue, deepQueue)
 		}
-		c.hitWall, c.mustEase = true, true
+		c.hitWall, c.easings = true, 1
+		if holding && c.noise.share() > lossSlack {
+			c.easings = doubtfulEasings
+		}
 		c.best = [2]float64{c.ceiling.wall}
 	}
 }
@@ -157,7 +167,7 @@ func (c *adaptive) learnRival(r *result) {
 	}
 }
 
-func (c *adaptive) liftCeiling() { c.ceiling, c.hitWall, c.mustEase = ceiling{}, false, false }
+func (c *adaptive) liftCeiling() { c.ceiling, c.hitWall, c.easings = ceiling{}, false, 0 }
 
 func (c *adaptive) compete() {
 	c.floor.competing, c.floor.calm, c.loss = true, 0, 0

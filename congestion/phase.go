@@ -89,7 +89,9 @@ func (c *adaptive) beginPhase(now time.Duration) {
 		case starting, cruising, ignoring:
 		}
 	}
-	c.mustEase = c.mustEase && next != easing
+	if next == easing && c.easings > 0 {
+		c.easings--
+	}
 	c.sinceEase = min(c.sinceEase+1, easeInterval+1)
 	c.sending, c.echoed, c.phaseAt, c.phaseRTT = next, false, now, c.rtt
 	c.used, c.peak = c.peak, 0
@@ -109,9 +111,9 @@ func (c *adaptive) nextPhase(now time.Duration) phase {
 			return dipping
 		}
 		return cruising
-	case c.sending == starting, c.dipDue(now):
+	case c.dipDue(now):
 		return draining
-	case c.mustEase, c.ceiling.rate > 0 && c.sinceEase > easeInterval && c.noise.wanted():
+	case c.easings > 0, c.ceiling.rate > 0 && c.sinceEase > easeInterval && c.noise.wanted():
 		return easing
 	}
 	return cruising
@@ -125,9 +127,11 @@ func (c *adaptive) dipDue(now time.Duration) bool {
 	switch {
 	case c.appLimited:
 		return false
+	case !c.dipped:
+		return true
 	case c.floor.competing:
 		interval = rivalDipInterval
-	case c.swollen >= swollenToDip:
+	case c.swollen >= swollenToDip, c.pressed == rivalRounds && c.capacity() < 0.7*c.settled:
 		return true
 	}
 	age, fall := now-c.dipAt, c.usualRTT-c.rtt-c.floor.jitter/2
