@@ -7,7 +7,6 @@ import (
 	"sync"
 	"time"
 
-	"github.com/ticklane/ticklane/clock"
 	"github.com/ticklane/ticklane/internal/engine"
 )
 
@@ -48,7 +47,7 @@ type Conn struct {
 	changed          signal
 	channels         []*Channel
 	memberships      []*member
-	clock            *clock.Clock
+	timekeeper       timekeeper
 	ctx              context.Context
 	cancel           context.CancelCauseFunc
 

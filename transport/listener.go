@@ -110,6 +110,7 @@ func newListener(e *Endpoint, addr net.Addr, s *settings) *Listener {
 		s.Instance = host + " " + addr.String()
 	}
 	l := &Listener{endpoint: e, settings: s, cookies: secure.NewCookieJar(newSeed().Misc)}
+	l.clock = clock.NewServer(e.origin).Clock()
 	keys := slices.Clone(s.Keys)
 	if len(keys) == 0 {
 		keys = append(keys, GenerateKey())
