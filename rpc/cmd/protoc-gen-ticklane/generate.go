@@ -1,0 +1,89 @@
+package main
+
+import (
+	"flag"
+	"fmt"
+	"strings"
+
+	gengo "google.golang.org/protobuf/cmd/protoc-gen-go/internal_gengo"
+	"google.golang.org/protobuf/compiler/protogen"
+	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/types/descriptorpb"
+	"google.golang.org/protobuf/types/pluginpb"
+)
+
+// generate is the whole of the plugin. Its response has either files or an error.
+func generate(request *pluginpb.CodeGeneratorRequest) *pluginpb.CodeGeneratorResponse {
+	response, err := generateFiles(request)
+	if err != nil {
+		response = &pluginpb.CodeGeneratorResponse{Error: proto.String(err.Error())}
+	}
+	response.SupportedFeatures = proto.Uint64(gengo.SupportedFeatures)
+	response.MinimumEdition = proto.Int32(int32(gengo.SupportedEditionsMinimum))
+	response.MaximumEdition = proto.Int32(int32(gengo.SupportedEditionsMaximum))
+	return response
+}
+
+func generateFiles(request *pluginpb.CodeGeneratorRequest) (*pluginpb.CodeGeneratorResponse, error) {
+	if err := checkGoPackages(request); err != nil {
+		return nil, err
+	}
+	for _, file := range request.GetProtoFile() {
+		cleanComments(file.GetSourceCodeInfo())
+	}
+	var flags flag.FlagSet
+	messages := flags.Bool("messages", false, "")
+	plugin, err := protogen.Options{ParamFunc: func(name, value string) error {
+		if err := flags.Set(name, value); err != nil {
+			return fmt.Errorf("option %s=%s: %w", name, value, err)
+		}
+		return nil
+	}}.New(request)
+	if err != nil {
+		return nil, err
+	}
+	if err := checkServices(plugin); err != nil {
+		return nil, err
+	}
+
+	scopes := packageScopes(plugin)
+	for _, file := range plugin.Files {
+		if file.Generate && *messages {
+			gengo.GenerateFile(plugin, file)
+		}
+		if file.Generate && len(file.Services) > 0 {
+			if err := writeStubs(plugin, file, scopes[file.GoImportPath]); err != nil {
+				return nil, err
+			}
+		}
+	}
+	return plugin.Response(), nil
+}
+
+// cleanComments makes comments safe to stand in Go source.
+func cleanComments(info *descriptorpb.SourceCodeInfo) {
+	for _, location := range info.GetLocation() {
+		for _, comment := range []*string{location.LeadingComments, location.TrailingComments} {
+			if comment != nil {
+				*comment = cleanComment(*comment)
+			}
+		}
+		for i, comment := range location.GetLeadingDetachedComments() {
+			location.LeadingDetachedComments[i] = cleanComment(comment)
+		}
+	}
+}
+
+// cleanComment drops what Go's parser rejects, and indents every line so that
+// none can be a directive such as go:generate.
+func cleanComment(comment string) string {
+	var clean strings.Builder
+	comment = strings.NewReplacer("\r", "", "\x00", "", "\ufeff", "").Replace(strings.ToValidUTF8(comment, "\ufffd"))
+	for line := range strings.Lines(comment) {
+		if line = strings.TrimRight(line, " \t\n"); line != "" && line[0] != ' ' {
+			clean.WriteByte(' ')
+		}
+		clean.WriteString(line + "\n")
+	}
+	return clean.String()
+}

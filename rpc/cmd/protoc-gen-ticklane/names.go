@@ -1,0 +1,46 @@
+package main
+
+import "google.golang.org/protobuf/compiler/protogen"
+
+// A scope is the Go names that are taken.
+type scope map[string]bool
+
+// claim takes name, with underscores added until it is free.
+func (s scope) claim(name string) string {
+	for s[name] {
+		name += "_"
+	}
+	s[name] = true
+	return name
+}
+
+// packageScopes returns the names that message code declares in each Go package.
+// Stubs give way to them: service Game may stand beside message GameServer.
+func packageScopes(plugin *protogen.Plugin) map[protogen.GoImportPath]scope {
+	scopes := make(map[protogen.GoImportPath]scope)
+	for _, file := range plugin.Files {
+		if scopes[file.GoImportPath] == nil {
+			scopes[file.GoImportPath] = make(scope)
+		}
+		scopes[file.GoImportPath].addTypes(file.Messages, file.Enums)
+	}
+	return scopes
+}
+
+func (s scope) addTypes(messages []*protogen.Message, enums []*protogen.Enum) {
+	for _, enum := range enums {
+		s[enum.GoIdent.GoName] = true
+		for _, value := range enum.Values {
+			s[value.GoIdent.GoName] = true
+		}
+	}
+	for _, message := range messages {
+		s[message.GoIdent.GoName] = true
+		for _, field := range message.Fields {
+			if field.Oneof != nil { // each has a wrapper type
+				s[field.GoIdent.GoName] = true
+			}
+		}
+		s.addTypes(message.Messages, message.Enums)
+	}
+}

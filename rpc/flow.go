@@ -1,0 +1,97 @@
+package rpc
+
+import (
+	"context"
+	"sync"
+)
+
+// An allowance is the sender's view of a limit. It may send while anything is
+// left, so a message larger than the whole limit still gets through.
+type allowance struct {
+	limit int
+	used  int
+}
+
+func (a *allowance) open() bool { return a.used < a.limit }
+
+// refund takes the receiver's credit.
+func (a *allowance) refund(n uint64) error {
+	if n > uint64(a.used) {
+		return errFalseCredit
+	}
+	a.used -= int(n)
+	return nil
+}
+
+// A window is the receiver's view of the same limit.
+type window struct {
+	limit int
+	held  int // received and still in use
+	freed int // finished with, but the sender has not been told
+}
+
+// open reports whether an honest sender could have sent more.
+func (w *window) open() bool { return w.held+w.freed < w.limit }
+
+func (w *window) free(n int) {
+	w.held -= n
+	w.freed += n
+}
+
+// due reports whether credit is worth a frame: it would at least double what
+// the sender has left. That holds whenever credit would unblock the sender.
+func (w *window) due() bool { return w.freed > 0 && 2*w.freed >= w.limit-w.held }
+
+// grant returns the credit to send.
+func (w *window) grant() uint64 {
+	n := w.freed
+	w.freed = 0
+	return uint64(n)
+}
+
+// A signal is a condition variable whose waits end with a context.
+type signal struct {
+	waiters chan struct{}
+}
+
+func (s *signal) broadcast() {
+	if s.waiters != nil {
+		close(s.waiters)
+		s.waiters = nil
+	}
+}
+
+// wait releases mu until the next broadcast or the end of ctx.
+func (s *signal) wait(ctx context.Context, mu *sync.Mutex) error {
+	if s.waiters == nil {
+		s.waiters = make(chan struct{})
+	}
+	woken := s.waiters
+	mu.Unlock()
+	defer mu.Lock()
+	select {
+	case <-woken:
+		return nil
+	case <-ctx.Done():
+		return asError(ctx.Err())
+	}
+}
+
+// A queue is first in, first out.
+type queue[T any] struct {
+	items []T
+}
+
+func (q *queue[T]) len() int    { return len(q.items) }
+func (q *queue[T]) push(item T) { q.items = append(q.items, item) }
+
+func (q *queue[T]) pop() T {
+	item := q.items[0]
+	clear(q.items[:1])
+	if len(q.items) == 1 {
+		q.items = q.items[:0] // one at a time is the common case: keep the slot
+	} else {
+		q.items = q.items[1:]
+	}
+	return item
+}

@@ -1,0 +1,85 @@
+package rpc
+
+import (
+	"encoding/binary"
+	"fmt"
+)
+
+const (
+	protocolVersion = 1
+	tableEntrySize  = 5 // a method's id and shape
+)
+
+// limits are what one end will accept from the other.
+type limits struct {
+	messageSize  int
+	calls        int
+	callWindow   int
+	streamWindow int
+}
+
+func (l *limits) inWireOrder() [4]*int {
+	return [...]*int{&l.messageSize, &l.calls, &l.callWindow, &l.streamWindow}
+}
+
+// A hello is what the peer said of itself in its first frame.
+type hello struct {
+	limits
+	methods map[uint32]offer
+}
+
+// An offer is one entry of a peer's method table.
+type offer struct {
+	index uint16
+	shape Shape
+}
+
+func helloFrame(l limits, handlers []Handler) frame {
+	var b []byte
+	for _, limit := range l.inWireOrder() {
+		b = binary.AppendUvarint(b, uint64(*limit))
+	}
+	b = binary.AppendUvarint(b, uint64(len(handlers)))
+	for _, h := range handlers {
+		b = binary.BigEndian.AppendUint32(b, h.method.ID())
+		b = append(b, byte(h.method.Shape))
+	}
+	return newFrame(frameHello, payload{data: b}, protocolVersion)
+}
+
+// parseHello ignores what follows the table, which is room for later additions.
+func parseHello(f frame) (*hello, error) {
+	if version := f.fields[0]; version != protocolVersion {
+		return nil, fmt.Errorf("%w %d", errVersion, version)
+	}
+	h, b := new(hello), f.payload.data
+	for _, limit := range h.inWireOrder() {
+		v, rest, ok := cutUvarint(b)
+		if !ok || v == 0 {
+			return nil, errMalformed
+		}
+		*limit, b = int(min(v, maxLimit)), rest
+	}
+	count, b, ok := cutUvarint(b)
+	if !ok || f.payload.compressed || count > maxMethods || int(count)*tableEntrySize > len(b) {
+		return nil, errMalformed
+	}
+	h.methods = make(map[uint32]offer, count)
+	for i := range int(count) {
+		entry := b[i*tableEntrySize:]
+		h.methods[binary.BigEndian.Uint32(entry)] = offer{index: uint16(i), shape: Shape(entry[4])}
+	}
+	return h, nil
+}
+
+// find returns the index by which the peer takes calls of m.
+func (h *hello) find(m *Method) (uint64, error) {
+	offered, ok := h.methods[m.ID()]
+	if !ok {
+		return 0, Errorf(Unimplemented, "the peer does not offer %v", m)
+	}
+	if offered.shape != m.Shape {
+		return 0, Errorf(FailedPrecondition, "%v is %v here but %v at the peer", m, m.Shape, offered.shape)
+	}
+	return uint64(offered.index), nil
+}
