@@ -116,7 +116,7 @@ func (c *adaptive) Update(f Feedback) {
 			return
 		}
 		c.floor.reset(f.RTT)
-		c.phaseAt = f.AckedSentAt
+		c.phaseAt, c.usualRTT = f.AckedSentAt, f.RTT
 	}
 	flight := float64(f.InFlight + f.Acked + f.Lost)
 	c.peak = max(c.peak, min(flight+c.mtu, c.window))

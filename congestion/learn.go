@@ -103,7 +103,9 @@ func (c *adaptive) learnDip(r *result) {
 	if c.dipRTT == 0 || r.rtt < c.dipRTT {
 		c.dipRTT = r.rtt
 	}
-	if c.sending == dipping {
+	// Sending less cannot double the delay. If it has, the path changed during
+	// the dip, which may have drained nothing.
+	if c.sending == dipping || c.dipRTT > 2*c.usualRTT+c.target() {
 		return
 	}
 	old := c.floor
