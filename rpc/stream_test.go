@@ -52,7 +52,10 @@ func TestStreamsOfEachShape(t *testing.T) {
 			}),
 			HandleClientStream(upload, func(_ context.Context, in *Receiver[number]) (number, error) {
 				sum := num(0)
-				for n := range in.All() {
+				for n, err := range in.All() {
+					if err != nil {
+						return nil, err
+					}
 					sum.Value += n.GetValue()
 				}
 				return sum, nil

@@ -7,7 +7,6 @@ import (
 
 	gengo "google.golang.org/protobuf/cmd/protoc-gen-go/internal_gengo"
 	"google.golang.org/protobuf/compiler/protogen"
-	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/descriptorpb"
 	"google.golang.org/protobuf/types/pluginpb"
 )
@@ -16,11 +15,11 @@ import (
 func generate(request *pluginpb.CodeGeneratorRequest) *pluginpb.CodeGeneratorResponse {
 	response, err := generateFiles(request)
 	if err != nil {
-		response = &pluginpb.CodeGeneratorResponse{Error: proto.String(err.Error())}
+		response = &pluginpb.CodeGeneratorResponse{Error: new(err.Error())}
 	}
-	response.SupportedFeatures = proto.Uint64(gengo.SupportedFeatures)
-	response.MinimumEdition = proto.Int32(int32(gengo.SupportedEditionsMinimum))
-	response.MaximumEdition = proto.Int32(int32(gengo.SupportedEditionsMaximum))
+	response.SupportedFeatures = new(uint64(gengo.SupportedFeatures))
+	response.MinimumEdition = new(int32(gengo.SupportedEditionsMinimum))
+	response.MaximumEdition = new(int32(gengo.SupportedEditionsMaximum))
 	return response
 }
 

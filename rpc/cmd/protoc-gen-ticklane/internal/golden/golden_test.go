@@ -76,7 +76,7 @@ func TestGeneratedCodeRuns(t *testing.T) {
 		check(err)
 		client, async := arena.NewArenaClient(peer), arena.NewArenaAsyncClient(peer)
 
-		ticket := &req.Ticket{Player: proto.String("ada")}
+		ticket := &req.Ticket{Player: new("ada")}
 		for _, join := range []func() (*arena.ArenaServer, error){
 			func() (*arena.ArenaServer, error) { return client.Join(ctx, ticket) },
 			async.Join(ctx, ticket).Result,
