@@ -182,7 +182,7 @@ func TestCutOffStreamIsNeverCleanEOF(t *testing.T) {
 				pass(time.Second)
 				cut(s)
 				got, err := io.ReadAll(s.server)
-				errorAs[*transport.CloseError](w, err)
+				_ = errorAs[*transport.CloseError](w, err)
 				if errors.Is(err, io.EOF) || len(got) == 0 || !bytes.HasPrefix(data, got) {
 					w.Errorf("read %d bytes and then %v", len(got), err)
 				}

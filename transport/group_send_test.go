@@ -67,8 +67,8 @@ func TestBroadcastToOlderClient(t *testing.T) {
 		g := transport.NewGroup(0, 1)
 		old := w.seat(g, 1, nil)[0]
 		noError(w, g.Broadcast(1, nil))
-		errorAs[*transport.ChannelError](w, g.Broadcast(2, nil)) // the caller's mistake, not the member's
-		errorAs[*transport.ChannelError](w, g.Broadcast(-1, nil))
+		wantMention(w, g.Broadcast(2, nil), "channel 2 is unusable") // the caller's mistake, not the member's
+		wantMention(w, g.Broadcast(-1, nil), "channel -1 is unusable")
 		expectEvents(w, g)
 
 		noError(w, g.Broadcast(0, nil))

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"errors"
+	"flag"
 	"fmt"
 	"io"
 	"math/rand/v2"
@@ -19,6 +20,8 @@ import (
 	"github.com/ticklane/ticklane/transport"
 	"github.com/ticklane/ticklane/transport/netsim"
 )
+
+var networkSeed = flag.Uint64("network-seed", 1, "seed of the simulated networks, for sweeps")
 
 func TestMain(m *testing.M) {
 	if address := os.Getenv(writerVariable); address != "" {
@@ -67,7 +70,7 @@ type session struct {
 func simulate(t *testing.T, config *transport.Config, test func(*world)) {
 	t.Helper()
 	synctest.Test(t, func(t *testing.T) {
-		w := &world{T: t, network: netsim.NewNetwork(1)}
+		w := &world{T: t, network: netsim.NewNetwork(*networkSeed)}
 		w.socket = w.network.NewHost(netsim.Path{}).Socket()
 		// Time stops with the test, so let closes that have no peer run out.
 		t.Cleanup(func() { time.Sleep(3 * idleTimeout) })

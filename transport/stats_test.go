@@ -3,6 +3,7 @@ package transport_test
 import (
 	"errors"
 	"maps"
+	"math"
 	"runtime"
 	"testing"
 	"time"
@@ -13,7 +14,7 @@ import (
 
 func wantBetween[T ~int | ~int64 | ~uint64 | ~float64](t testing.TB, name string, got, low, high T) {
 	t.Helper()
-	if !(low <= got && got <= high) {
+	if got < low || got > high || math.IsNaN(float64(got)) {
 		t.Errorf("%s = %v, want from %v to %v", name, got, low, high)
 	}
 }
