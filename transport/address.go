@@ -80,10 +80,3 @@ func addrPort(addr net.Addr) (netip.AddrPort, error) {
 	}
 	return netip.AddrPortFrom(udp.AddrPort().Addr().Unmap(), uint16(udp.Port)), nil
 }
-
-// neighbourhood returns what one subscriber is likely to hold: an IPv4
-// address, or an IPv6 /64.
-func neighbourhood(ip netip.Addr) netip.Prefix {
-	prefix, _ := ip.WithZone("").Prefix(min(ip.BitLen(), 64))
-	return prefix
-}

@@ -9,6 +9,10 @@ import (
 	"github.com/ticklane/ticklane/internal/wire"
 )
 
+// maxAdmitting bounds the calls of Config.Admit under way. One address may
+// have half, since behind a load balancer that address is everyone.
+const maxAdmitting = 4096
+
 // An Applicant is a client that waits for Config.Admit.
 type Applicant struct {
 	Addr     netip.AddrPort // which the client has proved that it can receive at
@@ -24,7 +28,7 @@ func (l *Listener) consider(c *Conn) {
 
 	l.mu.Lock()
 	l.handshakes.forget(c)
-	entered := l.settings.Admit != nil && l.admitting.enter(a.Addr.Addr())
+	entered := l.settings.Admit != nil && l.admitting.enter(a.Addr.Addr(), maxAdmitting, maxAdmitting/2)
 	l.mu.Unlock()
 	switch {
 	case l.settings.Admit == nil:

@@ -18,23 +18,13 @@ import (
 // close and exit. It returns an error if data is left.
 func (c *Conn) Close() error {
 	c.lock()
-	again, endedBefore := c.closeCalled, !c.closed && c.engine.End() != nil
+	again := c.closeCalled
 	c.closeCalled = true
 	c.beginClose(wire.Close{})
 	if again {
 		return c.opError("close", net.ErrClosed)
 	}
-	waited, err := c.endpoint.linger(c.settings.Linger)
-	if !waited || endedBefore || err != nil {
-		return err
-	}
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	// A peer that closed on purpose did not want the rest.
-	if failure := c.engine.Failure(); failure != nil && !(failure.Remote && failure.Cause <= wire.CauseApplication) {
-		return undelivered(failure)
-	}
-	return nil
+	return c.endpoint.linger(c.settings.Linger)
 }
 
 // CloseWithError is Close with a code and a reason, which the peer gets as a
@@ -72,6 +62,7 @@ func (c *Conn) beginClose(reason wire.Close) {
 func (c *Conn) awaitDelivery(ctx context.Context) error {
 	c.mu.Lock()
 	defer c.mu.Unlock()
+	c.engine.HurryClose()
 	for c.passed&retired == 0 {
 		if err := c.changed.wait(ctx, &c.mu); err != nil && !c.engine.Delivered() {
 			return err

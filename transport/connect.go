@@ -2,6 +2,7 @@ package transport
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"net"
 	"net/netip"
@@ -18,6 +19,8 @@ import (
 // maxReplies bounds the handshake replies that wait for a dial to try them.
 // Trying one takes a key agreement, so the reader leaves that to the dial.
 const maxReplies = 16
+
+var errDeadPort = fmt.Errorf("ticklane: nothing is listening on that UDP port: %w", syscall.ECONNREFUSED)
 
 type reply struct {
 	at       time.Duration
@@ -90,7 +93,8 @@ func (c *Conn) greet(ctx context.Context, peers []netip.AddrPort) error {
 	timer := time.NewTimer(0)
 	defer timer.Stop()
 	buf := make([]byte, 0, wire.MaxDatagram)
-	for turn, refusals := 0, 0; ctx.Err() == nil; {
+	hellos, refusals := 0, 0
+	for turn := 0; ctx.Err() == nil; {
 		now := e.now()
 		if refusal := dial.Refusal(now); refusal != nil {
 			return closeError(refusal)
@@ -98,6 +102,7 @@ func (c *Conn) greet(ctx context.Context, peers []netip.AddrPort) error {
 		if hello := dial.Hello(now, buf); hello != nil {
 			e.sendOne(hello, socket.Path{Peer: peers[turn%len(peers)]})
 			turn++
+			hellos++
 		}
 		timer.Reset(dial.Deadline() - now)
 		select {
@@ -109,16 +114,23 @@ func (c *Conn) greet(ctx context.Context, peers []netip.AddrPort) error {
 			}
 			turn = max(i, 0) // a cookie is good only where it came from
 		case <-e.refusals:
-			if refusals++; refusals >= len(peers) {
-				return fmt.Errorf("ticklane: nothing is listening on that UDP port: %w", syscall.ECONNREFUSED)
+			// A refusal names no address, so with several, one may be alive
+			// unless every hello has been refused.
+			if refusals++; len(peers) == 1 || refusals >= max(hellos, len(peers)) {
+				return errDeadPort
 			}
 			dial.Hurry(now)
+		case <-e.working.Done():
+			return context.Cause(e.working)
 		case <-timer.C:
 		case <-ctx.Done():
 		}
 	}
 	if doubt := dial.Doubt(); doubt != nil {
 		return closeError(doubt)
+	}
+	if refusals > 0 && errors.Is(ctx.Err(), context.DeadlineExceeded) {
+		return errDeadPort
 	}
 	return ctx.Err()
 }

@@ -10,6 +10,7 @@ import (
 	"net"
 	"net/netip"
 	"runtime"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -30,6 +31,8 @@ type Endpoint struct {
 	refusals chan struct{} // for the one dial of a private endpoint
 	private  bool          // it was made for one dial
 	counters endpointCounters
+	working  context.Context // until the socket fails
+	broke    context.CancelCauseFunc
 
 	mu sync.Mutex
 	// The socket is closed when nothing holds it (the application's Endpoint,
@@ -75,6 +78,7 @@ func NewEndpoint(pc net.PacketConn, config *EndpointConfig) *Endpoint {
 // newEndpoint returns an endpoint that the caller holds.
 func newEndpoint(private bool) *Endpoint {
 	e := &Endpoint{origin: time.Now(), private: private, holders: 1, done: make(chan struct{})}
+	e.working, e.broke = context.WithCancelCause(context.Background())
 	if private {
 		e.shards, e.refusals = make([]shard, 1), make(chan struct{}, 1)
 	} else {
@@ -129,8 +133,7 @@ func (e *Endpoint) Close() error {
 		return net.ErrClosed
 	}
 	e.release()
-	_, err := e.linger(defaultLinger)
-	return err
+	return e.linger(defaultLinger)
 }
 
 // hold keeps the socket open until release, for a listener or a dial.
@@ -217,32 +220,48 @@ func (e *Endpoint) allConns() (conns []*Conn) {
 
 // linger waits for the socket to close, if nothing holds it any more. When
 // time is up, it abandons the connections that are still draining.
-func (e *Endpoint) linger(limit time.Duration) (waited bool, err error) {
+func (e *Endpoint) linger(limit time.Duration) error {
 	if e.held() {
-		return false, nil
+		return nil
 	}
+	draining := e.hurry()
 	timer := time.NewTimer(limit)
 	defer timer.Stop()
 	select {
 	case <-e.done:
-		return true, nil
 	case <-timer.C:
-	}
-	for _, c := range e.allConns() {
-		c.abort(CauseAbandoned, "")
-		c.mu.Lock()
-		if failure := c.engine.Failure(); failure != nil {
-			err = fmt.Errorf("%w, after lingering for %v", undelivered(failure), limit)
+		for _, c := range e.allConns() {
+			c.abort(CauseAbandoned, fmt.Sprintf("lingered for %v", limit))
 		}
-		c.mu.Unlock()
+		<-e.done
 	}
-	<-e.done
-	return true, err
+	for _, c := range draining {
+		c.mu.Lock()
+		failure := c.engine.Failure()
+		c.mu.Unlock()
+		// A peer that closed on purpose did not want the rest.
+		if failure != nil && (!failure.Remote || Cause(failure.Cause) > CauseApplication) {
+			return undelivered(failure)
+		}
+	}
+	return nil
+}
+
+// hurry tells the connections that someone waits for their closes, and returns
+// those that still have data to deliver.
+func (e *Endpoint) hurry() []*Conn {
+	return slices.DeleteFunc(e.allConns(), func(c *Conn) bool {
+		c.mu.Lock()
+		defer c.mu.Unlock()
+		c.engine.HurryClose()
+		return c.engine.State() != engine.Draining
+	})
 }
 
 // awaitStop waits for the socket to close, if nothing holds it any more.
 func (e *Endpoint) awaitStop(ctx context.Context) {
 	if !e.held() {
+		e.hurry()
 		select {
 		case <-e.done:
 		case <-ctx.Done():
@@ -252,6 +271,7 @@ func (e *Endpoint) awaitStop(ctx context.Context) {
 
 // fail ends everything, because the socket is beyond use.
 func (e *Endpoint) fail(err error) {
+	e.broke(&CloseError{Cause: CauseSocket, Reason: err.Error()})
 	if l := e.listener.Load(); l != nil {
 		l.stop(err)
 	}

@@ -23,40 +23,12 @@ const (
 	// maxHalfOpen bounds the handshakes that have been answered, at about 5 KB
 	// each. The oldest makes way, and a real client needs only one round trip.
 	maxHalfOpen = 2048
-	// maxCrowd bounds the hellos that wait for a key agreement, a quarter of a
-	// second's work, and likewise the calls of Config.Admit. No address gets
-	// more than a quarter, which leaves room both for a whole LAN party and
-	// for everyone else during a flood.
-	maxCrowd      = 1024
-	maxPerAddress = maxCrowd / 4
+	// maxQueued bounds the hellos that wait for a key agreement, a quarter of a
+	// second's work. One that is dropped is sent again, so no address needs
+	// more than a quarter, and the rest stays free during a flood.
+	maxQueued           = 1024
+	maxQueuedPerAddress = maxQueued / 4
 )
-
-// A crowd counts clients at one stage, in all and by address.
-type crowd struct {
-	total int
-	from  map[netip.Prefix]int
-}
-
-func (c *crowd) enter(ip netip.Addr) bool {
-	key := neighbourhood(ip)
-	if c.total >= maxCrowd || c.from[key] >= maxPerAddress {
-		return false
-	}
-	if c.from == nil {
-		c.from = make(map[netip.Prefix]int)
-	}
-	c.total++
-	c.from[key]++
-	return true
-}
-
-func (c *crowd) leave(ip netip.Addr) {
-	key := neighbourhood(ip)
-	c.total--
-	if c.from[key]--; c.from[key] == 0 {
-		delete(c.from, key)
-	}
-}
 
 // handshakes are those of a listener, from the hello until the token.
 type handshakes struct {
@@ -118,7 +90,7 @@ func (l *Listener) screen(now time.Duration, hello wire.Hello, path socket.Path,
 		l.counters.cookies++
 		return wire.Retry{ClientID: hello.ClientID, Cookie: l.cookies.Make(now, path.Peer, ephemeral)}.Append(buf)
 	}
-	if !hs.queued.enter(path.Peer.Addr()) {
+	if !hs.queued.enter(path.Peer.Addr(), maxQueued, maxQueuedPerAddress) {
 		l.counters.overloaded++
 		return nil
 	}

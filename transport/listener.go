@@ -180,8 +180,7 @@ func (l *Listener) Close() error {
 		return &net.OpError{Op: "close", Net: "udp", Addr: l.Addr(), Err: net.ErrClosed}
 	}
 	l.stop(net.ErrClosed)
-	_, err := l.endpoint.linger(l.settings.Linger)
-	return err
+	return l.endpoint.linger(l.settings.Linger)
 }
 
 // Shutdown closes the listener and all its connections, and waits as

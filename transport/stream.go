@@ -65,8 +65,8 @@ func (c *Conn) Read(b []byte) (int, error) {
 	}
 }
 
-// Write writes to the stream, and blocks while 256 KiB are waiting to be sent.
-// Concurrent writes do not interleave.
+// Write writes to the stream, and blocks when 256 KiB are waiting to be sent,
+// until half have left. Concurrent writes do not interleave.
 func (c *Conn) Write(b []byte) (written int, err error) {
 	c.lock()
 	mine := false // this call has the stream, until it has written everything

@@ -15,6 +15,9 @@ const (
 	// apart, until the peer echoes it.
 	farewellCopies = 2
 	farewellRounds = 3
+	// The application's own Close is then repeated for farewellPatience, so
+	// that a short outage costs the peer neither its EOF nor the reason.
+	farewellPatience = 5 * time.Second
 	// maxDrain ends a drain that a peer keeps alive by reading a trickle.
 	maxDrain = 10 * time.Minute
 )
@@ -39,6 +42,8 @@ type farewell struct {
 	// While Closing.
 	copies, rounds int
 	repeatAt       time.Duration
+	patientUntil   time.Duration
+	hurried        bool // someone is waiting, so there is no patience
 	deaf           bool // nothing that the peer says matters any more
 }
 
@@ -141,6 +146,9 @@ func (c *Conn) buildFarewell(now time.Duration, p *packet, buf []byte) bool {
 	}
 	f.copies--
 	f.repeatAt = now + c.probeTimeout()
+	if f.rounds <= 0 {
+		f.repeatAt = max(f.repeatAt, now+probeCap)
+	}
 	c.begin(p, buf)
 	if c.acks.history.Next() > 0 {
 		c.acks.due = now // the peer may be waiting for it, to finish its own close
@@ -153,11 +161,19 @@ func (c *Conn) buildFarewell(now time.Duration, p *packet, buf []byte) bool {
 
 func (c *Conn) repeatFarewell(now time.Duration) {
 	if f := c.farewell; now >= f.repeatAt {
-		if f.rounds--; f.rounds > 0 {
+		patient := now < f.patientUntil && !f.hurried && !f.deaf && f.frame.Cause <= wire.CauseApplication
+		if f.rounds--; f.rounds > 0 || patient {
 			f.copies = farewellCopies
 		} else {
 			c.finish()
 		}
+	}
+}
+
+// HurryClose limits a close that has begun to its first few rounds of Close.
+func (c *Conn) HurryClose() {
+	if c.farewell != nil {
+		c.farewell.hurried = true
 	}
 }
 

@@ -36,6 +36,7 @@ func (c *Conn) Send(now time.Duration, buf []byte) ([]byte, *Path) {
 	// A client must learn that it was admitted before it learns of a close.
 	if c.state == Draining && c.Delivered() && !c.life.verdictPending {
 		c.beginFarewell(farewellRounds)
+		c.farewell.patientUntil = now + farewellPatience
 	}
 	if c.state == Done || !c.life.proven {
 		return nil, nil
