@@ -35,7 +35,9 @@ func (s *Scoreboard) Mark(start, end uint64) {
 		s.prefix = s.scan(end, s.high, missing)
 	default:
 		s.extend(end)
-		s.fill(start, end, true)
+		for p := start; p < end; p = (p | 63) + 1 {
+			*s.word(p) |= ^uint64(0) >> (64 - min(end-p, 64)) << (p % 64)
+		}
 	}
 }
 
@@ -65,21 +67,14 @@ func (s *Scoreboard) extend(end uint64) {
 			*s.word(p) = *old.word(p)
 		}
 	}
-	s.fill(s.high, end, false)
-	s.high = end
-}
-
-func (s *Scoreboard) fill(start, end uint64, set bool) {
-	for start < end {
-		n := min(end-start, 64-start%64)
-		mask := missing >> (64 - n) << (start % 64)
-		if set {
-			*s.word(start) |= mask
-		} else {
-			*s.word(start) &^= mask
-		}
-		start += n
+	*s.word(s.high) &= 1<<(s.high%64) - 1
+	for w, last := s.high/64+1, end/64; w <= last; {
+		fresh := s.words[w&uint64(len(s.words)-1):]
+		fresh = fresh[:min(uint64(len(fresh)), last-w+1)]
+		clear(fresh)
+		w += uint64(len(fresh))
 	}
+	s.high = end
 }
 
 // scan returns the first position of a kind from start up to end, or else

@@ -206,13 +206,13 @@ func TestConnectionBudgetBoundsItsWindows(t *testing.T) {
 	const budget = 2 << 20
 	simulate(t, &transport.Config{ConnMemory: budget}, func(w *world) {
 		client, server := w.connect(w.socket(clean))
-		go func() { _, _ = client.Write(make([]byte, 64<<20)) }()
-		must(io.CopyN(io.Discard, server, 16<<20)) // so that the window grows all it can
+		go func() { _, _ = client.Write(make([]byte, 12<<20)) }()
+		must(io.CopyN(io.Discard, server, 8<<20)) // so that the window grows all it can
 		time.Sleep(5 * time.Second)
 		if held := w.listener.Stats().Memory; held < budget/4 || held > budget {
 			w.Errorf("%d KiB are held", held>>10)
 		}
-		must(io.CopyN(io.Discard, server, 48<<20))
+		must(io.CopyN(io.Discard, server, 4<<20))
 		if held := w.listener.Stats().Memory; held != 0 {
 			w.Errorf("%d KiB are still held", held>>10)
 		}

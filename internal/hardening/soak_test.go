@@ -36,7 +36,7 @@ func (h *flatHeap) check(t *testing.T, hour int) {
 	t.Helper()
 	if now := liveHeap(); h.first == 0 {
 		h.first = now
-	} else if now > h.first+512<<10 {
+	} else if now > h.first+256<<10 {
 		t.Fatalf("the heap has grown by %d KiB in %d hours", (now-h.first)>>10, hour)
 	}
 }

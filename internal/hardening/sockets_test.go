@@ -3,6 +3,7 @@
 package hardening
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -14,6 +15,7 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+	"time"
 
 	"github.com/ticklane/ticklane/transport"
 	"github.com/ticklane/ticklane/transport/netsim"
@@ -62,33 +64,33 @@ func TestBehindNginx(t *testing.T) {
 	for i := range servers {
 		servers[i] = echoServer(t, &transport.Config{Keys: []transport.PrivateKey{key}})
 	}
-	// nginx takes over a socket that is named in its environment, so there is
-	// no port to race for, and datagrams wait in it until nginx is up.
-	front := must(net.ListenUDP("udp4", &net.UDPAddr{IP: net.IPv4(127, 0, 0, 1)}))
-	defer front.Close()
-	inherited := must(front.File())
-	defer inherited.Close()
+	free := must(net.ListenPacket("udp4", "127.0.0.1:0"))
+	front := free.LocalAddr().String()
+	_ = free.Close()
 
 	documented := regexp.MustCompile("(?s)```nginx\r?\n(.*?)```").FindSubmatch(must(os.ReadFile("../../docs/deployment.md")))[1]
 	stream := strings.NewReplacer("game-1.internal:7777", servers[0].Addr().String(), "game-2.internal:7777", servers[1].Addr().String(),
-		"listen 7777 udp reuseport", "listen "+front.LocalAddr().String()+" udp").Replace(string(documented))
+		"listen 7777", "listen "+front).Replace(string(documented))
 	dir := t.TempDir()
 	conf := fmt.Sprintf("load_module %s; daemon off; master_process off; pid %s/pid; error_log stderr; events {}\n%s", module, dir, stream)
 	if err := os.WriteFile(filepath.Join(dir, "nginx.conf"), []byte(conf), 0o600); err != nil {
 		t.Fatal(err)
 	}
 	cmd := exec.CommandContext(t.Context(), nginx, "-e", "stderr", "-p", dir, "-c", "nginx.conf")
-	cmd.ExtraFiles, cmd.Env, cmd.Stderr = []*os.File{inherited}, []string{"NGINX=3;"}, t.Output()
+	cmd.Stderr = t.Output()
 	if err := cmd.Start(); err != nil {
 		t.Fatal(err)
 	}
 	t.Cleanup(func() { _ = cmd.Wait() }) // the test's context kills it
-	if err := syscall.SetNonblock(int(inherited.Fd()), true); err != nil { // which handing it over undid
-		t.Fatal(err)
-	}
 
+	config := &transport.Config{ServerKeys: []transport.PublicKey{key.Public()}}
+	starting, cancel := context.WithTimeout(t.Context(), 30*time.Second)
+	defer cancel()
 	for i := 0; i < 8 || servers[0].Stats().Accepted*servers[1].Stats().Accepted == 0; i++ {
-		conn, err := transport.Dial("udp", front.LocalAddr().String(), &transport.Config{ServerKeys: []transport.PublicKey{key.Public()}})
+		conn, err := transport.Dial("udp", front, config)
+		for i == 0 && errors.Is(err, syscall.ECONNREFUSED) && starting.Err() == nil { // until nginx is up
+			conn, err = transport.Dial("udp", front, config)
+		}
 		if err != nil || i == 64 {
 			t.Fatalf("dial %d, with %d on the first server: %v", i, servers[0].Stats().Accepted, err)
 		}

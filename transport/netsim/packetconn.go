@@ -3,6 +3,7 @@ package netsim
 import (
 	"encoding/binary"
 	"errors"
+	"maps"
 	"net"
 	"net/netip"
 	"os"
@@ -49,6 +50,7 @@ type peer struct {
 func (c *PacketConn) peer(addr netip.AddrPort) *peer {
 	p := c.peers[addr]
 	if p == nil {
+		c.forgetDeparted()
 		// Numbering a flow by its addresses keeps its generator independent of
 		// the order in which flows begin.
 		ip := addr.Addr().As16()
@@ -57,6 +59,14 @@ func (c *PacketConn) peer(addr netip.AddrPort) *peer {
 		c.peers[addr] = p
 	}
 	return p
+}
+
+// forgetDeparted keeps a server's memory flat as its clients come and go.
+func (c *PacketConn) forgetDeparted() {
+	const slack = 16
+	if routes := c.host.network.routes; len(c.peers) > 2*len(routes)+slack {
+		maps.DeleteFunc(c.peers, func(addr netip.AddrPort, _ *peer) bool { return routes[addr] == nil })
+	}
 }
 
 func (c *PacketConn) accepts(from netip.AddrPort) bool {
