@@ -211,6 +211,7 @@ func (c *Conn) finish() {
 	c.dropToken()
 	if c.stream != nil {
 		c.stream.out.pages.keep(&c.memory, 0, 0)
+		c.stream.stopReceiving()
 	}
 	for _, ch := range c.channels {
 		if ch != nil {

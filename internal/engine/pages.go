@@ -35,6 +35,15 @@ func (p *pages) read(b []byte, offset uint64) {
 	}
 }
 
+// dropFrom frees the pages that hold nothing below offset.
+func (p *pages) dropFrom(m *memory, offset uint64) {
+	for i := range p.ring.len() {
+		if (p.first+uint64(i))*pageSize >= offset {
+			m.put(p.ring.at(i))
+		}
+	}
+}
+
 // keep frees all but the bytes from start up to end, the last written.
 func (p *pages) keep(m *memory, start, end uint64) {
 	for p.ring.len() > 0 && (p.first < start/pageSize || start >= end) {

@@ -186,6 +186,15 @@ func (s *stream) stopReading() {
 	s.consume(s.in.got.Prefix() - s.in.window.consumed)
 }
 
+// stopReceiving drops what lies beyond a hole, which can no longer be filled.
+func (s *stream) stopReceiving() {
+	prefix := s.in.got.Prefix()
+	s.in.got = arq.Scoreboard{}
+	s.in.got.Mark(0, prefix)
+	s.in.pages.dropFrom(&s.conn.memory, prefix)
+	s.in.pages.keep(&s.conn.memory, s.in.window.consumed, prefix)
+}
+
 func (s *stream) tidy() {
 	s.out.arq.Trim()
 	s.out.pages.ring.trim()
