@@ -165,7 +165,7 @@ func FuzzRPCCalls(f *testing.F) {
 	f.Fuzz(func(t *testing.T, steps []byte, seed uint64, polled bool) {
 		synctest.Test(t, func(t *testing.T) {
 			steps = steps[:min(len(steps), 200)]
-			started := make(chan string, 2*len(steps))
+			started := make(chan string, 2*(len(steps)+1)) // room for the last call too, and for wrong repeats
 			server := rpcServer(t, rpcDispatch(polled), func(text string) { started <- text })
 			path := netsim.Symmetric(netsim.Link{Delay: 5 * time.Millisecond, Jitter: 5 * time.Millisecond, Reorder: true, Loss: 0.05, Duplicate: 0.05})
 			conn, _ := rpcConnect(t, server, path, seed)
