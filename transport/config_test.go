@@ -2,6 +2,7 @@ package transport_test
 
 import (
 	"net"
+	"runtime"
 	"strings"
 	"testing"
 	"time"
@@ -97,4 +98,32 @@ func TestConfigIsCopied(t *testing.T) {
 			w.Errorf("the dial changed its Config to %+v", client)
 		}
 	})
+}
+
+func TestMaxDatagramSizeCapsBothDirections(t *testing.T) {
+	const size = 1300
+	simulate(t, nil, func(w *world) {
+		s := w.connect(cleanPath, &transport.Config{MaxDatagramSize: size})
+		noError(w, transfer(s.client, s.server, noise(200<<10)))
+		noError(w, transfer(s.server, s.client, noise(200<<10)))
+		pass(5 * time.Second)
+		if up, down := s.client.Stats().MTU, s.server.Stats().MTU; up != size || down != size {
+			w.Errorf("the MTUs are %d and %d, want %d", up, down, size)
+		}
+	})
+}
+
+func TestListenerWithSeveralSockets(t *testing.T) {
+	if runtime.GOOS != "linux" {
+		t.Skip("Config.Sockets needs Linux")
+	}
+	l := listenLoopback(t, &transport.Config{Sockets: 4})
+	for range 12 { // the kernel spreads them by port
+		client := must(transport.Dial("udp", l.Addr().String(), nil))(t)
+		server := accept(t, l)
+		expectAlive(t, client, server)
+		noError(t, client.Rebind(must(net.ListenPacket("udp", "127.0.0.1:0"))(t)))
+		expectAlive(t, client, server)
+		noError(t, client.Close())
+	}
 }

@@ -130,6 +130,9 @@ func TestDialWithNoAnswer(t *testing.T) {
 		}
 		wantError(w, err, os.ErrDeadlineExceeded)
 		wantMention(w, err, "no answer")
+		if !errorAs[net.Error](w, err).Timeout() {
+			w.Errorf("%v is not a timeout", err)
+		}
 
 		pc := w.network.NewHost(darkPath).Socket()
 		ctx, cancel := context.WithCancel(w.Context())

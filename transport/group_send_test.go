@@ -160,3 +160,23 @@ func TestHeldMessageSurvivesDeparture(t *testing.T) {
 		}
 	})
 }
+
+func TestBroadcastTooLargeForOneMember(t *testing.T) {
+	config := channelsOf(transport.ReliableOrdered, transport.Unreliable)
+	modest := configOf(transport.ChannelConfig{MaxMessageSize: 10}, transport.ChannelConfig{Delivery: transport.Unreliable, MaxMessageSize: 10})
+	simulate(t, config, func(w *world) {
+		g, msg := transport.NewGroup(0, 1), noise(11)
+		small, large := w.seat(g, 1, modest)[0], w.seat(g, 1, config)[0]
+		wantMention(w, g.Broadcast(1, msg), "11 bytes", "MaxMessageSize of 10")
+		expectEvents(w, g)
+
+		noError(w, g.Broadcast(0, msg))
+		if events := drain(g); len(events) != 1 || events[0].Conn != small.server {
+			w.Errorf("drained %+v, want one departure", events)
+		} else {
+			wantMention(w, events[0].Err, "MaxMessageSize of 10")
+		}
+		expectMessages(w, large.client.Channel(0), msg)
+		expectMessages(w, large.client.Channel(1), msg)
+	})
+}

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"net"
 	"slices"
@@ -219,4 +220,48 @@ func TestGroupsWithSeparateChannelsShareMember(t *testing.T) {
 			transport.Event{Kind: transport.Joined, Conn: s.server},
 			transport.Event{Kind: transport.Received, Conn: s.server, Channel: 1, Message: []byte("chat")})
 	})
+}
+
+func TestDrainSurvivesRecoveredPanic(t *testing.T) {
+	config := channelsOf(transport.ReliableOrdered)
+	simulate(t, config, func(w *world) {
+		g := transport.NewGroup(0)
+		s := w.seat(g, 1, config)[0]
+		noError(w, errors.Join(s.client.Channel(0).Send([]byte("bad")), s.client.Channel(0).Send([]byte("good"))))
+		pass(roundTrip)
+		func() {
+			defer func() { _ = recover() }()
+			for range g.Drain() {
+				panic("a bug in the game")
+			}
+		}()
+		expectEvents(w, g, transport.Event{Kind: transport.Received, Conn: s.server, Message: []byte("good")})
+	})
+}
+
+// The cost of a drain should not depend on the members that have no events.
+func BenchmarkDrain(b *testing.B) {
+	for _, members := range []int{10, 1000} {
+		b.Run(fmt.Sprintf("members=%d", members), func(b *testing.B) {
+			config := channelsOf(transport.Unreliable)
+			l, g := listenLoopback(b, config), transport.NewGroup(0)
+			clients := transport.NewEndpoint(must(net.ListenPacket("udp", "127.0.0.1:0"))(b), nil)
+			defer clients.Close()
+			var last *transport.Conn
+			for range members {
+				client := must(clients.Dial(b.Context(), l.Addr(), config))(b)
+				b.Cleanup(func() { client.Close() })
+				last = accept(b, l)
+				g.Add(last)
+			}
+			drain(g)
+			for b.Loop() {
+				g.Remove(last)
+				g.Add(last)
+				if events := drain(g); len(events) != 2 {
+					b.Fatalf("%d events, want a departure and a join", len(events))
+				}
+			}
+		})
+	}
 }
