@@ -85,9 +85,12 @@ func (m *Meter) Lost(number uint64) {
 	m.patience = shortMemory + clearedAfter*m.long.packets/max(m.long.bursts, 1)
 }
 
+// Lossy reports whether the path loses enough to be worth repairing.
+func (m *Meter) Lossy() bool { return m.long.lost != 0 }
+
 // Path returns the current estimate.
 func (m *Meter) Path() Path {
-	if m.long.lost == 0 {
+	if !m.Lossy() {
 		return Path{}
 	}
 	lost, bursts := float64(m.long.lost), float64(m.long.bursts)

@@ -56,6 +56,9 @@ type Conn struct {
 	farewell *farewell
 	clock    Timekeeper
 
+	protector *protector
+	menders   *menders
+
 	// Lanes are made on first use.
 	token       *stream
 	stream      *stream
@@ -159,7 +162,7 @@ func (c *Conn) Deadline() time.Duration {
 		return c.farewell.repeatAt
 	default:
 		return min(c.acks.due, c.recoveryDeadline(), c.pacing.resumeAt, c.lifeDeadline(),
-			c.schedule.expiryAt, c.stampDue())
+			c.schedule.expiryAt, c.stampDue(), c.repairDeadline())
 	}
 }
 
@@ -186,6 +189,7 @@ func (c *Conn) tidy(now time.Duration) {
 	c.tidyAt = now + tidyPeriod
 	c.keys.tidy(now)
 	c.tidyRecovery(now)
+	c.tidyRepair(now)
 	if c.stream != nil {
 		c.stream.tidy()
 	}

@@ -54,6 +54,7 @@ func (c *Conn) appendControl(now time.Duration, p *packet) {
 		}
 	}
 	if p.acking {
+		c.appendReports(p)
 		p.b = c.acks.append(now, p.b)
 	}
 }

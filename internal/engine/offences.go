@@ -32,6 +32,7 @@ var (
 	errMessageSize = offence{wire.CauseLimit, "message larger than the channel's limit"}
 	errMessageSpan = offence{wire.CauseLimit, "message too far ahead of the oldest incomplete one"}
 	errTokenSize   = offence{wire.CauseLimit, "token too long"}
+	errRepairFlood = offence{wire.CauseLimit, "too many source or repair frames in a packet"}
 	errNeverAcks   = offence{wire.CauseLimit, "too many packets unacknowledged"}
 )
 

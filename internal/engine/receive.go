@@ -19,10 +19,13 @@ const (
 
 // An arrival is a packet whose frames are being read.
 type arrival struct {
-	now     time.Duration
-	path    *Path
-	elicits bool
-	urgent  bool // to be acknowledged at once
+	now      time.Duration
+	number   uint64
+	path     *Path
+	elicits  bool
+	urgent   bool // to be acknowledged at once
+	mendable bool // the peer is repairing its losses, so a gap is no hurry
+	repairs  bool // it had a repair frame
 }
 
 // Receive takes a data packet, which it decrypts in place.
@@ -47,13 +50,13 @@ func (c *Conn) Receive(now time.Duration, datagram []byte, path *Path) Drop {
 		c.noticePath(now, path)
 	}
 
-	a := arrival{now: now, path: path, urgent: number != expected}
+	a := arrival{now: now, number: number, path: path}
 	c.acks.add(number)
 	if err := c.receiveFrames(&a, frames); err != nil {
 		c.punish(err)
 	}
 	if a.elicits {
-		c.acks.elicit(now, number, len(datagram), a.urgent)
+		c.acks.elicit(now, number, len(datagram), a.urgent || number != expected && !a.mendable)
 		c.life.unanswered++
 	}
 	c.rollMeter(now)
@@ -113,6 +116,9 @@ func (c *Conn) receiveFrame(a *arrival, t wire.FrameType, r *wire.Reader) error 
 	default:
 		if !c.client && !c.life.admitted {
 			return errNotAdmitted
+		}
+		if t.OfRepair() {
+			return c.receiveRepairFrame(a, t, r)
 		}
 		return c.receiveLaneFrame(t, r)
 	}

@@ -19,6 +19,9 @@ type record struct {
 	segment arq.Segment
 	kind    recordKind
 	lane    uint8
+	// protected says that the frame was in a source symbol of window.
+	protected bool
+	window    uint8
 }
 
 // A load is what a sent packet carried. Its records are a run in one queue

@@ -146,6 +146,7 @@ func (c *Conn) packetAcked(now time.Duration, p *sentPacket, wasLost bool, fb *c
 		fb.Acked += size
 		fb.AckedSentAt = p.SentAt
 		c.meter.acked++
+		c.meterAcked(p.Number)
 	case !p.Load.mtuProbe:
 		fb.Spurious += size
 	}
@@ -155,7 +156,7 @@ func (c *Conn) packetAcked(now time.Duration, p *sentPacket, wasLost bool, fb *c
 // findLosses adds the packets that are now lost to fb, and reports it.
 func (c *Conn) findLosses(now time.Duration, fb *congestion.Feedback) {
 	r := &c.recovery
-	for p := range r.flight.Lost(now, &r.rtt) {
+	for p := range r.flight.Lost(now-c.lossGrace(), &r.rtt) {
 		size := int(p.Size)
 		c.mtu.lost(now, p.SentAt, size, p.Load.mtuProbe)
 		c.pacing.sampler.lost(size)
@@ -164,6 +165,7 @@ func (c *Conn) findLosses(now time.Duration, fb *congestion.Feedback) {
 			fb.LostSentAt = p.SentAt
 			c.counters.PacketsLost++
 			c.meter.lost++
+			c.meterLost(p.Number)
 		}
 		c.requeue(&p.Load)
 	}
@@ -205,7 +207,11 @@ func (c *Conn) probeDeadline() time.Duration {
 }
 
 func (c *Conn) recoveryDeadline() time.Duration {
-	return min(c.recovery.flight.LossDeadline(&c.recovery.rtt), c.probeDeadline())
+	lossAt := c.recovery.flight.LossDeadline(&c.recovery.rtt)
+	if lossAt != Never {
+		lossAt += c.lossGrace()
+	}
+	return min(lossAt, c.probeDeadline())
 }
 
 func (c *Conn) recoverByTime(now time.Duration) {

@@ -19,6 +19,7 @@ type packet struct {
 
 	acking     bool
 	urgent     bool // asks for an ack at once
+	protected  bool // frames have been set aside for source symbols
 	fragmented bool // the last frame was part of a larger message
 }
 
@@ -70,7 +71,13 @@ func (c *Conn) begin(p *packet, buf []byte) {
 // buildData builds an ordinary packet, if anything calls for one.
 func (c *Conn) buildData(now time.Duration, p *packet, buf []byte) bool {
 	allowance := c.allowance(now)
-	next, ok := c.nextLane(now, allowance)
+	// Parity goes first: it is worth less with every moment, and a block's must
+	// leave before the next block starts.
+	var next candidate
+	parity, ok := c.parityDue(now), allowance != noLane
+	if parity == nil {
+		next, ok = c.nextLane(now, allowance)
+	}
 	if !ok && c.owed == 0 && now < min(c.acks.due, c.stampDue()) {
 		return false
 	}
@@ -78,15 +85,30 @@ func (c *Conn) buildData(now time.Duration, p *packet, buf []byte) bool {
 	c.appendControl(now, p)
 	c.appendStamp(now, p)
 
+	switch {
+	case ok && parity != nil:
+		c.appendParity(now, p, parity)
+	case ok:
+		c.appendLanes(now, p, next, allowance)
+	}
+	return len(p.b) > p.header
+}
+
+// appendLanes fills the packet with data, starting with next's.
+func (c *Conn) appendLanes(now time.Duration, p *packet, next candidate, a allowance) {
 	p.limit-- // for a ping
-	for ok && c.serve(now, p, next) {
+	for more := true; more; next, more = c.nextLane(now, a) {
+		if !c.serveProtected(now, p, next) {
+			break
+		}
 		c.acks.sentData(now)
-		next, ok = c.nextLane(now, allowance)
+	}
+	if p.protected {
+		c.appendSources(now, p, next.lane != nil)
 	}
 	if p.urgent {
 		c.appendPing(p)
 	}
-	return len(p.b) > p.header
 }
 
 func (c *Conn) buildMTUProbe(now time.Duration, p *packet, buf []byte) bool {

@@ -41,7 +41,8 @@ func (t FrameType) Base() FrameType {
 // Elicits reports whether a packet that holds such a frame must be acknowledged.
 func (t FrameType) Elicits() bool {
 	switch t {
-	case PaddingFrame, AckFrame, AckGapsFrame, ChallengeFrame, ResponseFrame, ProgressFrame, ClockFrame:
+	case PaddingFrame, AckFrame, AckGapsFrame, ChallengeFrame, ResponseFrame, ProgressFrame, ClockFrame,
+		RepairedFrame, BlockRepairedFrame:
 		return false
 	default:
 		return true

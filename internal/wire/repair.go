@@ -24,6 +24,8 @@ const (
 	SlidingWindow = MaxChannels
 	// SymbolBits is how much of a source symbol's id a frame carries.
 	SymbolBits = 16
+	// SlidingRows is where the rows of the sliding code wrap to zero.
+	SlidingRows = 128
 
 	// SourceOverhead is the most that a Source adds to its frames.
 	SourceOverhead = 6
@@ -32,6 +34,9 @@ const (
 	// MaxRepairedSize bounds a Repaired frame.
 	MaxRepairedSize = 14
 )
+
+// OfRepair reports whether t is one of the frame types of repair.
+func (t FrameType) OfRepair() bool { return t >= SourceFrame && t <= RepairPairFrame }
 
 // appendSymbolID encodes what every frame of repair starts with.
 func appendSymbolID(b []byte, t FrameType, window int, id uint16) []byte {
