@@ -57,7 +57,7 @@ type Conn struct {
 	clock    Timekeeper
 
 	protector *protector
-	menders   *menders
+	menders   []*mender
 
 	// Lanes are made on first use.
 	token       *stream
@@ -136,6 +136,9 @@ func (c *Conn) State() State { return c.state }
 func (c *Conn) enter(s State) {
 	c.state = s
 	c.events.Flags |= StateChanged
+	if s == Done {
+		c.freeCoders(Never)
+	}
 }
 
 // PeerID returns the id that the peer chose for the connection.

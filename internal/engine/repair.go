@@ -192,13 +192,27 @@ func (c *Conn) repairDeadline() time.Duration {
 
 // tidyRepair frees the encoders and decoders that have not been used lately.
 func (c *Conn) tidyRepair(now time.Duration) {
-	c.tidyMenders(now)
+	if now-c.life.heardAt >= minRestAfter {
+		c.freeCoders(Never) // at rest, with no later tidy in sight
+	} else {
+		c.freeCoders(now - repairIdle)
+	}
+}
+
+// freeCoders frees those that were last used before an instant.
+func (c *Conn) freeCoders(before time.Duration) {
+	c.menders = slices.DeleteFunc(c.menders, func(m *mender) bool {
+		if m.usedAt < before {
+			m.charge.release(&c.memory)
+		}
+		return m.usedAt < before
+	})
 	pr := c.protector
 	if pr == nil {
 		return
 	}
 	pr.windows = slices.DeleteFunc(pr.windows, func(w *sendWindow) bool {
-		idle := now-w.plan.sourceAt >= repairIdle
+		idle := w.plan.sourceAt < before
 		if idle {
 			pr.nextID[w.name] = uint16(w.nextID())
 			w.charge.release(&c.memory)

@@ -36,24 +36,14 @@ type mender struct {
 	repeats int
 }
 
-// menders is the receiving half of repair, made when the peer first uses it.
-type menders struct{ list []*mender }
-
-func (c *Conn) menderList() []*mender {
-	if c.menders == nil {
-		return nil
-	}
-	return c.menders.list
-}
-
 // menderFor returns a window's mender, and the full id for a truncated one.
 func (c *Conn) menderFor(a *arrival, name int, id uint16, size int) (*mender, uint64) {
-	i := slices.IndexFunc(c.menderList(), func(m *mender) bool { return m.name == name })
+	i := slices.IndexFunc(c.menders, func(m *mender) bool { return m.name == name })
 	if i < 0 {
-		i = len(c.menderList())
-		c.menders = &menders{append(c.menderList(), &mender{name: name})}
+		i = len(c.menders)
+		c.menders = append(c.menders, &mender{name: name})
 	}
-	m := c.menders.list[i]
+	m := c.menders[i]
 	if m.newestID == 0 || a.number > m.newestPacket+symbolReach {
 		// Start a fresh range of ids, so that nothing remembered is mistaken for a new symbol.
 		m.newestID = (m.newestID>>wire.SymbolBits+2)<<wire.SymbolBits | uint64(id)
@@ -186,23 +176,10 @@ func (m *mender) noteRebuilt(id uint16) {
 
 // appendReports says, in a packet that has an ack, what was lately rebuilt.
 func (c *Conn) appendReports(p *packet) {
-	for _, m := range c.menderList() {
+	for _, m := range c.menders {
 		if m.repeats > 0 && p.hasControlRoom() {
 			m.repeats--
 			p.b = m.report.Append(p.b)
 		}
 	}
-}
-
-func (c *Conn) tidyMenders(now time.Duration) {
-	if c.menders == nil {
-		return
-	}
-	c.menders.list = slices.DeleteFunc(c.menders.list, func(m *mender) bool {
-		idle := now-m.usedAt >= repairIdle
-		if idle {
-			m.charge.release(&c.memory)
-		}
-		return idle
-	})
 }
