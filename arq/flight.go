@@ -10,6 +10,10 @@ import (
 // Never is the deadline of something that is not due.
 const Never time.Duration = math.MaxInt64
 
+// maxReordering bounds how long reordering can put off a loss, on a path whose
+// round trip is shorter. Jitter does not shrink with the distance.
+const maxReordering = 80 * time.Millisecond
+
 type fate uint8
 
 const (
@@ -86,7 +90,7 @@ func (f *Flight[T]) Ack(now time.Duration, start, end uint64, rtt *RTT) iter.Seq
 func (f *Flight[T]) markAcked(now time.Duration, p *Packet[T], rtt *RTT) (wasLost bool) {
 	if wasLost = p.fate == lost; wasLost {
 		late := now - p.SentAt - rtt.Smoothed()
-		f.reordering = max(f.reordering, min(late+late/4, rtt.Smoothed()))
+		f.reordering = max(f.reordering, min(late+late/4, max(rtt.Smoothed(), maxReordering)))
 	} else {
 		f.bytes -= int(p.Size)
 	}

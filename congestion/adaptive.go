@@ -137,7 +137,9 @@ func (c *adaptive) Update(f Feedback) {
 // start doubles the window each round trip, until a queue shows. It does not
 // wait for the end of a round, by when the queue would be twice as long.
 func (c *adaptive) start(f *Feedback, flight float64) {
-	if flight >= c.window/2 {
+	// Once the link is full the delivery rate stops growing, and so does the window.
+	useful := 2*bytesIn(c.floor.rtt+c.floor.jitter+minQueue, float64(f.Sample.Rate)) + initialWindow
+	if flight >= c.window/2 && c.window < useful {
 		c.window = min(c.window+float64(f.Acked), maxWindow)
 	}
 	if (!c.appLimited || flight > burstyFlight) && c.capacity() > 0 && c.queueShows(c.rtt) {
@@ -164,7 +166,7 @@ func (c *adaptive) Limits() Limits {
 	case !c.started:
 		rate, burst = 2*rate, tickBurst
 	case c.appLimited:
-		rate, burst = 2*max(perSecond(initialWindow, c.rtt), c.capacity()), tickBurst
+		rate, burst = 2*c.capacity(), tickBurst
 		if c.ceiling.rate > 0 {
 			rate = min(rate, c.ceiling.rate)
 		}
@@ -201,7 +203,7 @@ func (c *adaptive) packetTime() time.Duration {
 // target returns the queueing delay that the flow aims for.
 func (c *adaptive) target() time.Duration {
 	queue := time.Duration(math.Sqrt(float64(queueScale)*float64(c.packetTime())) * float64(c.depth) / float64(deepQueue))
-	return max(queue, minQueue) + c.floor.jitter
+	return max(queue, minQueue, c.packetTime()) + c.floor.jitter
 }
 
 // windowFor returns the window that keeps the target queue at a given rate.

@@ -42,14 +42,14 @@ type ceiling struct {
 
 // update takes a round, and reports whether the flow has hit a wall. That takes
 // two bad rounds in a row, since a radio link's fade spoils only one.
-func (c *ceiling) update(r *result, n *noise) (hit bool) {
+func (c *ceiling) update(r *result, n *noise, capacity float64) (hit bool) {
 	random := n.share()
 	limit := 1 + 40*(random+n.doubt()) // the noisier the link, the more packets chance explains
 	over := (r.loss - random - lossSlack - n.doubt()) * r.packets
 	c.excess = max(c.excess+over, 0)
 	if over <= 0 {
 		c.previous, c.excess = 0, min(c.excess, limit/2)
-		c.rise(r)
+		c.rise(r, capacity)
 		return false
 	}
 	previous := c.previous
@@ -59,6 +59,8 @@ func (c *ceiling) update(r *result, n *noise) (hit bool) {
 	}
 	// The better round counts, unless a policer's burst allowance flattered it.
 	wall := max(r.delivered, min(previous, (1+sameWall)*r.delivered))
+	// A round that stalled on a timeout delivered less than its loss explains.
+	wall = max(wall, 0.8*capacity*(1-r.loss))
 	step := boldStep
 	if math.Abs(wall-c.wall) < sameWall*wall {
 		// Noise causes false hits, which must be made good. The last term adds
@@ -73,7 +75,7 @@ func (c *ceiling) update(r *result, n *noise) (hit bool) {
 	return true
 }
 
-func (c *ceiling) rise(r *result) {
+func (c *ceiling) rise(r *result, capacity float64) {
 	if c.debt > 0 {
 		c.debt -= r.packets
 		return
@@ -84,7 +86,7 @@ func (c *ceiling) rise(r *result) {
 	if c.step < creepStep || c.step >= boldStep || c.rate > 1.5*c.wall {
 		c.step = min(c.step*stepGrowth, maxStep)
 	}
-	if c.rate > 4*r.carried {
+	if c.rate > 4*capacity {
 		c.rate = 0 // something else has long been the limit
 	}
 }

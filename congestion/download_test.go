@@ -85,6 +85,32 @@ func TestTicksBesideADownload(t *testing.T) {
 	}
 }
 
+func TestALargeMessageKeepsTheQueueShort(t *testing.T) {
+	n := newNetwork(slowLink(netsim.Mbps, 100*ms), 1)
+	message := n.connect(enginetest.Config(engine.ChannelConfig{})).Server.Ticks(0, 1<<20, n.Now, time.Hour)
+	n.Run(time.Second)
+	var longest time.Duration
+	arrived := n.RunUntil(11*time.Second, func() bool {
+		longest = max(longest, n.down.Backlog(n.Now))
+		return len(message.Delays) > 0
+	})
+	if !arrived || longest > 84*ms {
+		t.Errorf("arrived = %v behind a queue of up to %v, want at most seven packets", arrived, longest)
+	}
+}
+
+func TestADownloadStartsDuringPlay(t *testing.T) {
+	n := newNetwork(netsim.DSL(0), 1)
+	server := n.connect(enginetest.Config(engine.ChannelConfig{})).Server
+	ticks := server.Ticks(0, 100, n.Now, tick)
+	download := server.Download(n.Now + warmUp)
+	n.Run(warmUp)
+	rate := n.mbps(2*time.Second, download)[0]
+	if t.Logf("worst tick %v, %.1f Mbit/s", ticks.Percentile(100), rate); ticks.Percentile(100) > 110*ms || rate < 14 {
+		t.Error("want no tick over 110ms, and 14 Mbit/s from the start")
+	}
+}
+
 func TestShareBesideCubic(t *testing.T) {
 	for _, cubicLead := range []time.Duration{-warmUp, 0, warmUp} {
 		n := newNetwork(netsim.DSL(0), 1)

@@ -4,6 +4,9 @@ import (
 	"flag"
 	"fmt"
 	"math/rand/v2"
+	"os"
+	"runtime"
+	"strings"
 	"testing"
 	"time"
 
@@ -12,7 +15,10 @@ import (
 	"github.com/ticklane/ticklane/transport/netsim"
 )
 
-var sweep = flag.Int("sweep", 0, "run this many random cells of the grid")
+var (
+	update = flag.Bool("update", false, "rewrite testdata/grid.txt")
+	sweep  = flag.Int("sweep", 0, "run this many random cells of the grid")
+)
 
 const (
 	ms = time.Millisecond
@@ -111,6 +117,72 @@ func (c cell) run(seed uint64, config *engine.Config) (use, overflow float64) {
 	return 100 * float64(download.Received-received) / allowed, 100 * float64(dropped) / float64(now.Packets-sent.Packets)
 }
 
+// grid has each trouble on a deep and on a shallow queue, and each end of each
+// range. Fast links are few, since they cost the most packets.
+var grid = []cell{
+	{"none", 0.5, 5 * ms, 10, 0},
+	{"none", 0.5, 300 * ms, 0.25, 0.02},
+	{"none", 2, 150 * ms, 3, 0.1},
+	{"none", 20, 50 * ms, 0.25, 0.1},
+	{"none", 20, 300 * ms, 1, 0.02},
+	{"none", 200, 5 * ms, 1, 0},
+	{"jitter10", 5, 50 * ms, 0.25, 0.02},
+	{"jitter30", 5, 20 * ms, 10, 0},
+	{"jitter30", 2, 150 * ms, 0.25, 0.1},
+	{"reorder30", 5, 5 * ms, 10, 0},
+	{"reorder30", 5, 150 * ms, 0.25, 0.02},
+	{"clumps", 20, 20 * ms, 3, 0},
+	{"clumps", 2, 150 * ms, 0.25, 0.02},
+	{"narrow", 20, 50 * ms, 3, 0.02},
+	{"narrow", 2, 150 * ms, 0.25, 0},
+	{"policer", 5, 20 * ms, 1, 0},
+	{"policer", 2, 150 * ms, 0.25, 0.02},
+	{"policer", 5, 50 * ms, 3, 0.1},
+	{"fall", 20, 50 * ms, 10, 0},
+	{"fall", 10, 150 * ms, 0.25, 0.02},
+	{"return", 10, 50 * ms, 3, 0.1},
+	{"return", 10, 50 * ms, 0.25, 0},
+	{"reroute", 5, 20 * ms, 10, 0},
+	{"reroute", 2, 150 * ms, 0.25, 0.02},
+	{"outage", 5, 50 * ms, 10, 0.1},
+	{"outage", 2, 150 * ms, 0.25, 0},
+}
+
+// check runs a cell, and returns its line of the table.
+func (c cell) check(t *testing.T, seed uint64) string {
+	t.Helper()
+	use, overflow := c.run(seed, enginetest.Config())
+	line := fmt.Sprintf("%-36v uses %3.0f%%, overflows %4.1f%%", c, use, overflow)
+	if use < minUse || overflow >= maxOverflow {
+		t.Error(line)
+	}
+	return line
+}
+
+func TestGrid(t *testing.T) {
+	if testing.Short() {
+		t.Skip("takes seconds")
+	}
+	var table strings.Builder
+	for i, c := range grid {
+		fmt.Fprintln(&table, c.check(t, uint64(i)))
+	}
+	const snapshot = "testdata/grid.txt"
+	if *update {
+		if err := os.WriteFile(snapshot, []byte(table.String()), 0o600); err != nil {
+			t.Fatal(err)
+		}
+	}
+	want, err := os.ReadFile(snapshot)
+	if err != nil {
+		t.Fatal(err)
+	}
+	// Other architectures fuse multiplications with additions, and round otherwise.
+	if runtime.GOARCH == "amd64" && table.String() != strings.ReplaceAll(string(want), "\r", "") {
+		t.Errorf("behaviour has changed; run with -update, and read the diff of %s:\n%s", snapshot, &table)
+	}
+}
+
 func randomCell(i int) cell {
 	r := rand.New(rand.NewPCG(uint64(i), 0))
 	c := cell{
@@ -132,10 +204,6 @@ func TestSweep(t *testing.T) {
 	}
 	for i := range *sweep {
 		c := randomCell(i)
-		t.Run(c.String(), func(t *testing.T) {
-			if use, overflow := c.run(uint64(i), enginetest.Config()); use < minUse || overflow >= maxOverflow {
-				t.Errorf("%v: uses %.0f%% of the link, and %.1f%% overflows", c, use, overflow)
-			}
-		})
+		t.Run(c.String(), func(t *testing.T) { t.Log(c.check(t, uint64(i))) })
 	}
 }

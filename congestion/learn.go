@@ -82,7 +82,7 @@ func (c *adaptive) learnAppLimited(now time.Duration, r *result) {
 		c.floor.reset(c.floor.rtt + (r.rtt-c.floor.rtt)/8)
 	}
 	if thin || r.rtt < c.floor.rtt+c.target() {
-		c.window = max(c.window, initialWindow, 2*bytesIn(r.rtt, r.carried))
+		c.window = max(c.window, c.windowFor(c.capacity()), 2*bytesIn(r.rtt, r.carried))
 	}
 }
 
@@ -121,6 +121,7 @@ func (c *adaptive) learnDip(r *result) {
 	if c.floor.competing && !old.competing {
 		c.compete()
 	}
+	c.usualRTT = min(c.usualRTT, c.dipRTT) // or our own dip would look like one to join
 }
 
 // learnCapacity updates the delivery rate, and the ceiling on it.
@@ -138,11 +139,11 @@ func (c *adaptive) learnCapacity(r *result) {
 	// overflow is for the CUBIC window to answer.
 	if c.hitWall || c.floor.competing && c.loss < c.noise.share()+rivalLoss {
 		c.hitWall = false
-		c.ceiling.rise(r)
+		c.ceiling.rise(r, c.capacity())
 		return
 	}
 	holding := c.ceiling.holding()
-	if c.ceiling.update(r, &c.noise) {
+	if c.ceiling.update(r, &c.noise, c.capacity()) {
 		if queue > minQueue {
 			c.depth = min(queue, deepQueue)
 		}

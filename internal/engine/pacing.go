@@ -107,7 +107,9 @@ func (c *Conn) allowance(now time.Duration) allowance {
 // nextLane returns the lane to send from, within an allowance.
 func (c *Conn) nextLane(now time.Duration, a allowance) (next candidate, ok bool) {
 	next, passedOver := c.pick(now, a == thinLanes)
-	if next.lane == nil && !passedOver {
+	if next.lane != nil {
+		next.turn.offered(now, next.backlog) // one large message is bulk until it has gone
+	} else if !passedOver {
 		c.pacing.resumeAt = Never
 		// An overloaded channel that drops what is stale runs dry too, so the
 		// application is the limit only if there was room to spare.
@@ -143,4 +145,19 @@ func (c *Conn) timeToSend(bytes int) time.Duration {
 func (c *Conn) mayProbeMTU() bool {
 	return c.state == Open && c.counters.PacketsSent > 4 && c.acks.dataAt > 0 && c.recovery.timeouts == 0 &&
 		(c.stream != nil || c.channels != nil)
+}
+
+// hedge sends a small packet's data once more, at once, if it has already been
+// lost twice. A third loss is what a game's worst delays are made of, and
+// second losses are rare enough that the copies cost about 1%.
+func (c *Conn) hedge(l *load, size int) {
+	r := &c.recovery
+	resent := uint32(c.counters.Resent)
+	l.resends, r.resent = resent != r.resent, resent
+	if l.resends && r.lostAgain {
+		r.lostAgain = false
+		if l.rate.appLimited && size <= mtuFloor/2 {
+			c.requeue(l)
+		}
+	}
 }

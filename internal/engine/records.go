@@ -33,6 +33,7 @@ type load struct {
 	records     uint16
 	elicits     bool
 	mtuProbe    bool
+	resends     bool // some of its data had been sent before
 	requeued    bool // its frames have been treated as lost
 }
 

@@ -42,6 +42,9 @@ type recovery struct {
 	waitingAt  time.Duration // since when something has been in flight with no news
 	timeouts   int           // in a row
 	probes     int           // packets that may leave whatever the window
+
+	resent    uint32 // the low bits of the counter, as of the last packet
+	lostAgain bool   // a packet that resent data was lost, and has not been made good
 }
 
 func (r *recovery) start(random *rand.PCG) {
@@ -87,6 +90,7 @@ func (c *Conn) packetSent(now time.Duration, datagram []byte, l load) {
 	}
 	l.tail = wire.Tail(datagram)
 	l.rate = c.paced(now, len(datagram))
+	c.hedge(&l, len(datagram))
 	r.flight.Sent(now, number, len(datagram), l)
 	r.elicitedAt = now
 	r.probes = max(r.probes-1, 0)
@@ -163,6 +167,7 @@ func (c *Conn) findLosses(now time.Duration, fb *congestion.Feedback) {
 		if !p.Load.mtuProbe {
 			fb.Lost += size
 			fb.LostSentAt = p.SentAt
+			r.lostAgain = r.lostAgain || p.Load.resends
 			c.counters.PacketsLost++
 			c.meter.lost++
 			c.meterLost(p.Number)
