@@ -48,7 +48,9 @@ func (l Level) Parity(p Path, k int) float64 {
 	// m repair symbols suffice if at most m packets are lost before the kth
 	// arrives. That count has a negative binomial distribution.
 	exactly := math.Pow(1-loss, float64(k))
-	miss, allowed := 1-exactly, l.allowedMiss(loss)
+	// A miss is seldom by more than a symbol, and the larger the flights, the
+	// likelier that the next one's parity has that to spare.
+	miss, allowed := 1-exactly, l.allowedMiss(loss)*math.Pow(float64(k), 0.2)
 	for m := range limit {
 		exactly *= loss * float64(k+m) / float64(m+1)
 		if miss-exactly <= allowed {

@@ -25,7 +25,7 @@ type arrival struct {
 	elicits  bool
 	urgent   bool // to be acknowledged at once
 	mendable bool // the peer is repairing its losses, so a gap is no hurry
-	repairs  bool // it had a repair frame
+	repairs  int  // frames of repair symbols so far
 }
 
 // Receive takes a data packet, which it decrypts in place.

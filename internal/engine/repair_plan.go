@@ -22,6 +22,8 @@ const (
 	// maxFlightSymbols get their parity without waiting for more, so that it
 	// stays within what a decoder holds.
 	maxFlightSymbols = fec.MaxWindow / 2
+	// fadingPath is the burstiness from which a silent peer is taken for an outage.
+	fadingPath = 0.15
 	// blockTimeout closes a part-filled block: four ticks at 60 Hz.
 	blockTimeout = 60 * time.Millisecond
 
@@ -56,6 +58,7 @@ type repairPlan struct {
 	// Averages over flights.
 	period    time.Duration
 	perFlight float64
+	silence   time.Duration // since the peer was last heard
 }
 
 func newRepairPlan(now, tick time.Duration) repairPlan {
@@ -148,6 +151,19 @@ func (p *repairPlan) source(now time.Duration, n need, size, room int) {
 	default:
 		p.parityAt = now + parityDelay
 	}
+}
+
+// surge returns how many symbols an outage may have taken, if one seems to be
+// under way. A radio link fades both ways at once, so the peer's silence shows
+// it a round trip sooner than acks can. The first packet to get through then
+// mends the whole gap, where the usual credit would take several ticks.
+func (p *repairPlan) surge(path fec.Path, silence, rtt time.Duration) (symbols float64) {
+	usual := 2*p.silence + p.period
+	p.silence += (min(silence, usual) - p.silence) / 16
+	if silence <= usual || path.Burstiness < fadingPath || !p.riding {
+		return 0
+	}
+	return p.perFlight * float64(silence+rtt/4) / float64(p.period)
 }
 
 // advance turns the timers that have expired into parity packets.

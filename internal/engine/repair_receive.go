@@ -15,6 +15,8 @@ const (
 	// symbolReach is the distance in packets within which a truncated id is
 	// certain, since a packet has at most one symbol of each window.
 	symbolReach = 1 << (wire.SymbolBits - 2)
+	// maxRepairFrames in a packet bound the decoding that it can ask for.
+	maxRepairFrames = 4
 	// decoderSymbols is the most buffers that a fec.Decoder keeps.
 	decoderSymbols = 2*fec.MaxWindow + fec.MaxParity + 1
 
@@ -118,10 +120,9 @@ func (c *Conn) receiveRepair(a *arrival, f wire.Repair) error {
 	if err := c.checkWindow(f.Window, capabilityFor(r.Scheme)); err != nil {
 		return err
 	}
-	if a.repairs {
+	if a.repairs++; a.repairs > maxRepairFrames {
 		return errRepairFlood
 	}
-	a.repairs = true
 
 	var m *mender
 	m, r.First = c.menderFor(a, f.Window, f.First, len(f.Data))

@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"math"
 	"time"
 
 	"github.com/ticklane/ticklane/fec"
@@ -54,12 +55,19 @@ func (c *Conn) serveProtected(now time.Duration, p *packet, next candidate) bool
 // ride adds the repair symbols that w has credit for, if they fit. They come
 // before the packet's source, so that what they mend is delivered in order.
 func (c *Conn) ride(now time.Duration, p *packet, w *sendWindow) {
-	if w.plan.credit < 1 || !c.refresh(now, w) {
+	surge := w.plan.surge(c.protector.meter.Path(), now-c.life.heardAt, c.recovery.rtt.Smoothed())
+	if max(w.plan.credit, surge) < 1 || !c.refresh(now, w) {
 		return
 	}
-	if symbols := min(int(w.plan.credit), 2, (p.room()-wire.RepairOverhead)/w.encoder.Size()); symbols > 0 {
-		c.appendRepair(now, p, w, symbols)
+	// A surge is for this packet alone, so what finds no room is not owed.
+	loan := max(0, math.Floor(surge)-math.Floor(w.plan.credit))
+	w.plan.credit += loan
+	for range maxRepairFrames {
+		if symbols := min(int(w.plan.credit), 2, (p.room()-wire.RepairOverhead)/w.encoder.Size()); symbols > 0 {
+			c.appendRepair(now, p, w, symbols)
+		}
 	}
+	w.plan.credit -= min(loan, math.Floor(w.plan.credit))
 }
 
 // appendSources ends a packet with the frames that serveProtected set aside.
