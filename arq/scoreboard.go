@@ -9,6 +9,7 @@ import "math/bits"
 type Scoreboard struct {
 	prefix, high uint64
 	words        []uint64 // a ring; only the bits from prefix up to high mean anything
+	used         bool     // a gap has opened since the last Trim
 }
 
 // Masks that make the wanted bits of a word ones.
@@ -35,6 +36,7 @@ func (s *Scoreboard) Mark(start, end uint64) {
 		s.prefix = s.scan(end, s.high, missing)
 	default:
 		s.extend(end)
+		s.used = true
 		for p := start; p < end; p = (p | 63) + 1 {
 			*s.word(p) |= ^uint64(0) >> (64 - min(end-p, 64)) << (p % 64)
 		}
@@ -44,11 +46,13 @@ func (s *Scoreboard) Mark(start, end uint64) {
 // Reset empties the scoreboard and keeps its memory.
 func (s *Scoreboard) Reset() { s.prefix, s.high = 0, 0 }
 
-// Trim gives up the scoreboard's memory if it has no gaps.
+// Trim gives up the scoreboard's memory if it has had no gap since the last
+// Trim. A flow that keeps losing packets thus keeps its memory.
 func (s *Scoreboard) Trim() {
-	if s.prefix == s.high {
+	if s.prefix == s.high && !s.used {
 		s.words = nil
 	}
+	s.used = false
 }
 
 func (s *Scoreboard) word(position uint64) *uint64 {

@@ -190,8 +190,15 @@ func (c *adaptive) Limits() Limits {
 		Rate:      int64(max(rate, minRate)),
 		Burst:     burst,
 		Capacity:  int64(capacity),
-		Congested: !c.appLimited && (c.ceiling.near() || c.floor.competing || c.swollen > 0),
+		Congested: c.congested(),
 	}
+}
+
+// congested reports whether the flow is pressing on the path: in a start that
+// must overshoot, under a ceiling, beside a rival or behind a swollen queue.
+func (c *adaptive) congested() bool {
+	starting := !c.dipped && max(c.peak, c.used) > thinFlight
+	return !c.appLimited && (starting || c.ceiling.rate > 0 || c.floor.competing || c.swollen > 0)
 }
 
 func (c *adaptive) capacity() float64 { return max(c.best[0], c.best[1]) }

@@ -93,6 +93,3 @@ func (c *ceiling) rise(r *result, capacity float64) {
 
 // holding reports whether the flow still sends less than the last wall let through.
 func (c *ceiling) holding() bool { return c.rate > 0 && holdGain*c.rate < c.wall }
-
-// near reports whether the flow is within reach of the last wall.
-func (c *ceiling) near() bool { return c.rate > 0 && c.rate < (1+sameWall)*c.wall }

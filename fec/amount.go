@@ -48,9 +48,7 @@ func (l Level) Parity(p Path, k int) float64 {
 	// m repair symbols suffice if at most m packets are lost before the kth
 	// arrives. That count has a negative binomial distribution.
 	exactly := math.Pow(1-loss, float64(k))
-	// A miss is seldom by more than a symbol, and the larger the flights, the
-	// likelier that the next one's parity has that to spare.
-	miss, allowed := 1-exactly, l.allowedMiss(loss)*math.Pow(float64(k), 0.2)
+	miss, allowed := 1-exactly, l.allowedMiss(loss, k)
 	for m := range limit {
 		exactly *= loss * float64(k+m) / float64(m+1)
 		if miss-exactly <= allowed {
@@ -63,15 +61,16 @@ func (l Level) Parity(p Path, k int) float64 {
 
 // allowedMiss is the chance that a level accepts of parity not being enough.
 // It shrinks on a good path, or one that lost less would get no repair at all.
-func (l Level) allowedMiss(loss float64) float64 {
-	switch l {
-	case LowBandwidth:
-		return min(0.03, loss/2)
-	case LowestDelay:
-		return min(0.002, loss/20)
-	default:
-		return min(0.007, loss/4)
+// It grows a little with k: a miss is seldom by more than a symbol, and the
+// larger the flights, the likelier that the next one's parity has that to spare.
+func (l Level) allowedMiss(loss float64, k int) float64 {
+	miss := min(0.007, loss/4)
+	if l == LowBandwidth {
+		miss = min(0.03, loss/2)
+	} else if l == LowestDelay {
+		miss = min(0.002, loss/20)
 	}
+	return miss * math.Pow(float64(k), 0.2)
 }
 
 // severity is the independent loss that is about as hard to hide as p.

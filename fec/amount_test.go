@@ -106,7 +106,7 @@ func TestParityMeetsItsAim(t *testing.T) {
 				failed++
 			}
 		}
-		if got, want := float64(failed)/trials, Balanced.allowedMiss(loss); math.Abs(got/want-1) > 0.2 {
+		if got, want := float64(failed)/trials, Balanced.allowedMiss(loss, k); math.Abs(got/want-1) > 0.2 {
 			t.Errorf("%d+%.2f: %v of blocks failed, want %v", k, parity, got, want)
 		}
 	}

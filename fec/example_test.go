@@ -84,5 +84,5 @@ func ExampleMeter() {
 	// Output:
 	// loss: 10%
 	// repair symbols in each 60 Hz packet: 1.6
-	// or repair packets behind a burst of 3: 2.2
+	// or repair packets behind a burst of 3: 2.0
 }

@@ -89,22 +89,28 @@ func (g *Group) takeTurn() *member {
 // is found to have nothing more, or is queued again.
 func (m *member) drain(yield func(Event) bool) (goOn bool) {
 	c := m.conn
-	goOn = true
-	for quota := drainQuota; quota > 0 && goOn; quota-- {
+	goOn, more := true, true
+	defer func() { // also if the loop's body panics, and the game recovers
+		if more {
+			m.requeue()
+		}
+	}()
+	for quota := drainQuota; quota > 0 && goOn && more; quota-- {
 		c.mu.Lock()
 		event, ok := m.nextEvent()
-		more := ok && event.Kind != Left && m.hasEvent()
+		more = ok && event.Kind != Left && m.hasEvent()
 		m.queued = more
 		c.unlockAfterRead()
-		if goOn = !ok || yield(event); !more {
-			return goOn
-		}
+		goOn = !ok || yield(event)
 	}
-	c.mu.Lock()
-	defer c.mu.Unlock()
+	return goOn
+}
+
+func (m *member) requeue() {
+	m.conn.mu.Lock()
+	defer m.conn.mu.Unlock()
 	m.queued = false
 	m.notify()
-	return goOn
 }
 
 // readyChannel returns the first of the group's channels, from m.turn round,

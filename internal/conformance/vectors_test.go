@@ -8,6 +8,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/ticklane/ticklane/fec"
 	"github.com/ticklane/ticklane/internal/secure"
 	"github.com/ticklane/ticklane/internal/wire"
 )
@@ -42,12 +43,16 @@ type entry struct {
 
 func (e entry) String() string { return fmt.Sprintf("%s = %x", e.name, e.bytes) }
 
-// readEntries returns the entries in the first code block under a heading of the page.
+// readEntries returns the entries in the first code block under a heading of the protocol's pages.
 func readEntries(t *testing.T, heading string) (entries []entry) {
 	t.Helper()
-	page, err := os.ReadFile("../../docs/protocol.md")
-	if err != nil {
-		t.Fatal(err)
+	var page []byte
+	for _, name := range []string{"protocol.md", "protocol-repair.md"} {
+		text, err := os.ReadFile("../../docs/" + name)
+		if err != nil {
+			t.Fatal(err)
+		}
+		page = append(page, text...)
 	}
 	_, section, _ := strings.Cut(strings.ReplaceAll(string(page), "\r\n", "\n"), "# "+heading+"\n")
 	_, block, _ := strings.Cut(section, "```text\n")
@@ -124,6 +129,38 @@ func TestFrameVectors(t *testing.T) {
 		{`message 7, "hi", channel 3`, wire.Message{Channel: 3, Number: 7, Size: 2, Data: hi}.Append(nil)},
 		{"the same, asking for a receipt", wire.Message{Channel: 3, Number: 7, Receipt: true, Size: 2, Data: hi}.Append(nil)},
 		{`fragment of 7, "hi" at 198 of 200`, wire.Message{Channel: 3, Number: 7, Size: 200, Offset: 198, Data: hi}.Append(nil)},
+	})
+}
+
+func TestRepairVectors(t *testing.T) {
+	a := wire.Message{Channel: 3, Number: 7, Size: 2, Data: []byte("hi")}.Append(nil)
+	b := wire.Message{Channel: 3, Number: 8, Size: 5, Data: []byte("there")}.Append(nil)
+	repair := func(code fec.Code, f wire.Repair) []byte {
+		encoder, err := fec.NewEncoder(code, 300)
+		if err != nil {
+			t.Fatal(err)
+		}
+		encoder.Add(a)
+		encoder.Add(b)
+		r, _ := encoder.Repair(nil)
+		f.First, f.Count, f.Row, f.Data = uint16(r.First), uint8(r.Count), r.Row, r.Data
+		if f.Type == wire.RepairPairFrame {
+			r, _ = encoder.Repair(nil)
+			f.Second = r.Data
+		}
+		return f.Append(nil)
+	}
+	const sliding = wire.SlidingWindow
+	checkEntries(t, "Repair vectors", []entry{
+		{"source 300", wire.Source{Window: sliding, ID: 300, Frames: a}.Append(nil)},
+		{"source 301", wire.Source{Window: sliding, ID: 301, Frames: b}.Append(nil)},
+		{"repair, row 0", repair(fec.Sliding(), wire.Repair{Type: wire.RepairFrame, Window: sliding})},
+		{"repair pair, rows 0 and 1", repair(fec.Sliding(), wire.Repair{Type: wire.RepairPairFrame, Window: sliding})},
+		{"repaired 300 and 301", wire.Repaired{Window: sliding, Newest: 301, Earlier: 1}.Append(nil)},
+		{"block source 300", wire.Source{Window: 3, ID: 300, Frames: a}.Append(nil)},
+		{"XOR repair", repair(fec.XOR(2), wire.Repair{Type: wire.XORRepairFrame, Window: 3})},
+		{"block repair, row 0", repair(fec.ReedSolomon(2, 1), wire.Repair{Type: wire.BlockRepairFrame, Window: 3})},
+		{"block repaired 300", wire.Repaired{Window: 3, Newest: 300}.Append(nil)},
 	})
 }
 

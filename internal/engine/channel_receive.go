@@ -226,7 +226,7 @@ func (ch *Channel) remove(number uint64) *pool.Buffer {
 	ch.in.partialBytes -= len(data.Bytes)
 	a.data = nil
 	if a.got.Reset(); len(data.Bytes) > inboxSize {
-		a.got.Trim() // or a small message could come to hold a large one's scoreboard
+		a.got = arq.Scoreboard{} // or a small message could come to hold a large one's scoreboard
 	}
 	assemblies.Put(a)
 	return data

@@ -107,9 +107,7 @@ func (c *Conn) allowance(now time.Duration) allowance {
 // nextLane returns the lane to send from, within an allowance.
 func (c *Conn) nextLane(now time.Duration, a allowance) (next candidate, ok bool) {
 	next, passedOver := c.pick(now, a == thinLanes)
-	if next.lane != nil {
-		next.turn.offered(now, next.backlog) // one large message is bulk until it has gone
-	} else if !passedOver {
+	if next.lane == nil && !passedOver {
 		c.pacing.resumeAt = Never
 		// An overloaded channel that drops what is stale runs dry too, so the
 		// application is the limit only if there was room to spare.

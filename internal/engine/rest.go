@@ -31,6 +31,8 @@ func (c *Conn) restAt() time.Duration {
 func (c *Conn) rest(now time.Duration) {
 	c.keys.sealer.Rest()
 	c.keys.opener.Rest()
-	c.tidyAt = now
-	c.tidy(now)
+	for range 2 { // The first spares what was in use lately.
+		c.tidyAt = now
+		c.tidy(now)
+	}
 }

@@ -98,6 +98,7 @@ func (c *Conn) pick(now time.Duration, thinOnly bool) (best candidate, passedOve
 	s := &c.schedule
 	var small candidate
 	consider := func(next candidate) {
+		next.turn.offered(now, next.backlog) // bulk stays bulk while it waits
 		if thinOnly && !next.turn.thin(now) {
 			passedOver = true
 			return

@@ -7,6 +7,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/ticklane/ticklane/fec"
 	"github.com/ticklane/ticklane/internal/wire"
 	"github.com/ticklane/ticklane/transport"
 )
@@ -29,6 +30,13 @@ func once(frames []byte) func(*rogue, *transport.Conn) {
 
 func fragment(b []byte, channel, number, size, offset int) []byte {
 	return wire.Message{Channel: channel, Number: uint32(number), Size: size, Offset: offset, Data: []byte{1}}.Append(b)
+}
+
+func slidingRepair(b []byte, first, row, size int) []byte {
+	return wire.Repair{
+		Type: wire.RepairFrame, Window: wire.SlidingWindow,
+		First: uint16(first), Count: fec.MaxWindow, Row: uint8(row % wire.SlidingRows), Data: make([]byte, size),
+	}.Append(b)
 }
 
 func TestOffenderIsClosedByName(t *testing.T) {
@@ -56,6 +64,10 @@ func TestOffenderIsClosedByName(t *testing.T) {
 		"many claimed sizes":  {once(fragment(fragment(nil, unordered, 0, 1<<20, 0), unordered, 1, 1<<20, 0)), limit, "credit"},
 		"far ahead":           {once(wire.Message{Number: wire.MaxMessageSpan}.Append(nil)), limit, "too far ahead"},
 		"long token":          {once(wire.Stream{Token: true, Offset: wire.MaxTokenSize, Data: []byte{1}}.Append(nil)), limit, "token"},
+		"repair flood":        {once(fill(0, 5, func(b []byte, n int) []byte { return slidingRepair(b, 0, n, 1) })), limit, "repair frames"},
+		"source flood":        {once(wire.Source{ID: 1}.Append(wire.Source{}.Append(nil))), limit, "source or repair"},
+		"oversized block":     {once(wire.Repair{Type: wire.BlockRepairFrame, Count: fec.MaxWindow + 1}.Append(nil)), protocol, "covers 65"},
+		"nested source":       {once(wire.Source{Frames: wire.Source{}.Append(nil)}.Append(nil)), protocol, "unknown frame"},
 		"empty messages": {func(r *rogue, _ *transport.Conn) {
 			r.flood(100, func(i int) []byte {
 				return fill(i, 250, func(b []byte, n int) []byte { return wire.Message{Number: uint32(n)}.Append(b) })
@@ -127,6 +139,15 @@ func TestAwkwardPeerStaysWithinBounds(t *testing.T) {
 		"empty unreliable messages": func(i int) []byte {
 			return fill(i, 250, func(b []byte, n int) []byte {
 				return wire.Message{Channel: unreliable, Number: uint32(n), Receipt: n%2 == 0}.Append(b)
+			})
+		},
+		"repair symbols that never suffice": func(i int) []byte {
+			return fill(i, 4, func(b []byte, n int) []byte { return slidingRepair(b, 2*i, n, 270) })
+		},
+		"a source symbol for every window": func(i int) []byte {
+			return fill(0, 4, func(b []byte, n int) []byte {
+				window := []int{ordered, unordered, unreliable, wire.SlidingWindow}[n]
+				return wire.Source{Window: window, ID: uint16(i), Frames: make([]byte, 270)}.Append(b)
 			})
 		},
 		"pings and challenges": func(i int) []byte {
