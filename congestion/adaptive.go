@@ -40,7 +40,7 @@ const (
 // When a loss-based flow fills the queue, it competes as CUBIC would. It never
 // holds back a flow that sends less than the path carries.
 func New() Controller {
-	return &adaptive{window: initialWindow, rtt: initialRTT, mtu: baseMTU, depth: deepQueue, measuring: ignoring}
+	return &adaptive{window: initialWindow, rtt: initialRTT, mtu: baseMTU, depth: time.Second, measuring: ignoring}
 }
 
 // adaptive is the default controller. This file has what it does for each
@@ -61,7 +61,7 @@ type adaptive struct {
 	used    float64    // the same for the round before
 
 	rtt      time.Duration // smoothed over a few samples
-	depth    time.Duration // of the bottleneck's buffer, up to deepQueue
+	depth    time.Duration // of the bottleneck's buffer, as far as an overflow has shown
 	usualRTT time.Duration // smoothed over a few rounds
 	lossLag  time.Duration // how much longer than rtt a loss takes to be noticed
 	phaseAt  time.Duration // when the round being sent began
@@ -209,8 +209,9 @@ func (c *adaptive) packetTime() time.Duration {
 
 // target returns the queueing delay that the flow aims for.
 func (c *adaptive) target() time.Duration {
-	queue := time.Duration(math.Sqrt(float64(queueScale)*float64(c.packetTime())) * float64(c.depth) / float64(deepQueue))
-	return max(queue, minQueue, c.packetTime()) + c.floor.jitter
+	scale := float64(min(c.depth, deepQueue)) / float64(deepQueue)
+	queue := time.Duration(math.Sqrt(float64(queueScale)*float64(c.packetTime())) * scale)
+	return max(min(queue, c.depth/2), minQueue, c.packetTime()) + c.floor.jitter
 }
 
 // windowFor returns the window that keeps the target queue at a given rate.

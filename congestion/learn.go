@@ -131,7 +131,7 @@ func (c *adaptive) learnCapacity(r *result) {
 	}
 	c.best[0] = max(c.best[0], r.delivered)
 	queue := r.rtt - c.floor.rtt
-	c.depth = min(max(c.depth, queue), deepQueue)
+	c.depth = max(c.depth, queue)
 	if queue > max(2*c.target(), c.floor.rtt/2) && r.delivered < 0.6*c.capacity() {
 		c.best = [2]float64{r.delivered} // a long queue and little delivered: the link has slowed
 	}
@@ -145,7 +145,7 @@ func (c *adaptive) learnCapacity(r *result) {
 	holding := c.ceiling.holding()
 	if c.ceiling.update(r, &c.noise, c.capacity()) {
 		if queue > minQueue {
-			c.depth = min(queue, deepQueue)
+			c.depth = queue
 		}
 		c.hitWall, c.easings = true, 1
 		if holding && c.noise.share() > lossSlack {
