@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"net"
 	"reflect"
+	"runtime/metrics"
 	"slices"
 	"strings"
 	"testing"
@@ -198,6 +199,12 @@ func recordFrames(input tape) *bytes.Buffer {
 	return file
 }
 
+func allocatedBytes() uint64 {
+	sample := []metrics.Sample{{Name: "/gc/heap/allocs:bytes"}}
+	metrics.Read(sample)
+	return sample[0].Value.Uint64()
+}
+
 // FuzzCapture dumps its input as a file, and again as the frames of a well-formed one.
 func FuzzCapture(f *testing.F) {
 	var frames []byte
@@ -217,7 +224,11 @@ func FuzzCapture(f *testing.F) {
 	f.Fuzz(func(t *testing.T, data []byte) {
 		keys := func() *capture.KeyLog { return orPanic(capture.ReadKeyLog(strings.NewReader(sampleKeyLog))) }
 		var out strings.Builder
+		before := allocatedBytes()
 		_ = capture.Dump(&out, bytes.NewReader(data), keys()) // most inputs are no capture
+		if spent := allocatedBytes() - before; spent > 64<<20+uint64(len(data))<<12 {
+			t.Fatalf("a file of %d bytes made it allocate %d", len(data), spent)
+		}
 		if err := capture.Dump(&out, recordFrames(data), keys()); err != nil {
 			t.Fatal(err)
 		}

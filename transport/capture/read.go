@@ -14,9 +14,6 @@ import (
 )
 
 const (
-	// pcapngMagic starts the format that Wireshark and tshark write by default.
-	pcapngMagic = "\n\r\r\n"
-
 	// "tcpdump -i any" writes link type 276, which gopacket does not decode and cuts to a byte.
 	linkTypeLinuxSLL2  layers.LinkType = 276 & 0xff
 	linuxSLL2HeaderLen                 = 20
@@ -34,15 +31,20 @@ type Datagram struct {
 // [Recorder], tcpdump or Wireshark. It skips other protocols and IP fragments.
 type Reader struct {
 	input   *bufio.Reader
-	source  packetSource // nil until the file's header is read
+	source  recordSource // nil until the file's header is read
 	records int
 	split   []Datagram // what is left of the last record
 }
 
-type packetSource interface {
-	gopacket.PacketDataSource
-	LinkType() layers.LinkType
+// A record is one captured packet, from its link header on.
+type record struct {
+	time     time.Time
+	linkType layers.LinkType
+	data     []byte
 }
+
+// A recordSource returns the next record, or io.EOF if the file ends between two.
+type recordSource func() (record, error)
 
 // NewReader returns a Reader of the capture in r.
 func NewReader(r io.Reader) *Reader { return &Reader{input: bufio.NewReader(r)} }
@@ -53,20 +55,16 @@ func NewReader(r io.Reader) *Reader { return &Reader{input: bufio.NewReader(r)} 
 // Ticklane packets as one huge datagram. Next returns them one by one.
 func (r *Reader) Next() (Datagram, error) {
 	for len(r.split) == 0 {
-		data, info, err := r.readRecord()
+		rec, err := r.readRecord()
 		if err != nil {
 			return Datagram{}, err
 		}
-		linkType := r.source.LinkType()
-		if len(info.AncillaryData) > 0 { // pcapng has one for each interface
-			linkType = info.AncillaryData[0].(layers.LinkType)
-		}
-		packet, err := decodeLink(linkType, data)
+		packet, err := decodeLink(rec.linkType, rec.data)
 		if err != nil {
 			return Datagram{}, err
 		}
 		if datagram, ok := udpDatagram(packet); ok {
-			datagram.Time = info.Timestamp
+			datagram.Time = rec.time
 			r.split = splitBurst(datagram)
 		}
 	}
@@ -75,47 +73,48 @@ func (r *Reader) Next() (Datagram, error) {
 	return datagram, nil
 }
 
-func (r *Reader) readRecord() (data []byte, info gopacket.CaptureInfo, err error) {
-	defer func() {
-		if cause := recover(); cause != nil { // pcapgo trusts the lengths in a pcapng file
-			err = fmt.Errorf("capture: the file is damaged at record %d: %v", r.records+1, cause)
-		}
-	}()
+func (r *Reader) readRecord() (record, error) {
 	if r.source == nil {
 		source, err := openSource(r.input)
 		if err != nil {
-			return nil, info, fmt.Errorf("capture: not a pcap or pcapng file: %s", err.Error()) // never io.EOF
+			return record{}, fmt.Errorf("capture: not a pcap or pcapng file: %s", err.Error()) // never io.EOF
 		}
 		r.source = source
 	}
-	data, info, err = r.source.ReadPacketData()
+	rec, err := r.source()
 	switch {
 	case err == nil:
 		r.records++
-		return data, info, nil
-	case errors.Is(err, io.EOF) && info.CaptureLength == 0:
-		return nil, info, io.EOF
-	case errors.Is(err, io.EOF), errors.Is(err, io.ErrUnexpectedEOF):
-		return nil, info, fmt.Errorf("capture: the file is cut short in record %d: %w", r.records+1, io.ErrUnexpectedEOF)
+		return rec, nil
+	case errors.Is(err, io.EOF):
+		return record{}, io.EOF
+	case errors.Is(err, io.ErrUnexpectedEOF):
+		return record{}, fmt.Errorf("capture: the file is cut short in record %d: %w", r.records+1, err)
 	default:
-		return nil, info, fmt.Errorf("capture: reading record %d: %w", r.records+1, err)
+		return record{}, fmt.Errorf("capture: reading record %d: %w", r.records+1, err)
 	}
 }
 
-func openSource(input *bufio.Reader) (packetSource, error) {
+func openSource(input *bufio.Reader) (recordSource, error) {
 	magic, err := input.Peek(len(pcapngMagic))
 	if err != nil {
 		return nil, err
 	}
 	if string(magic) == pcapngMagic {
-		return pcapgo.NewNgReader(input, pcapgo.NgReaderOptions{WantMixedLinkType: true})
+		return (&pcapngReader{input: input}).next, nil
 	}
-	source, err := pcapgo.NewReader(input)
+	pcap, err := pcapgo.NewReader(input)
 	if err != nil {
 		return nil, err
 	}
-	source.SetSnaplen(snapLen) // bounds what a damaged length can make it allocate
-	return source, nil
+	pcap.SetSnaplen(snapLen) // bounds what a damaged length can make it allocate
+	return func() (record, error) {
+		data, info, err := pcap.ReadPacketData()
+		if errors.Is(err, io.EOF) && info.CaptureLength > 0 {
+			err = io.ErrUnexpectedEOF
+		}
+		return record{time: info.Timestamp, linkType: pcap.LinkType(), data: data}, err
+	}, nil
 }
 
 func decodeLink(linkType layers.LinkType, data []byte) (gopacket.Packet, error) {
