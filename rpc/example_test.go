@@ -6,6 +6,8 @@ import (
 	"log"
 	"time"
 
+	"google.golang.org/protobuf/types/known/emptypb"
+
 	"github.com/ticklane/ticklane/examples/lobby/lobbypb"
 	"github.com/ticklane/ticklane/rpc"
 	"github.com/ticklane/ticklane/transport"
@@ -80,4 +82,61 @@ func ExampleNode_Poll() {
 	_, err := login.Result()
 	fmt.Println(state.names, err)
 	// Output: [ada] <nil>
+}
+
+func (*lobby) FindMatch(_ context.Context, _ *emptypb.Empty, statuses *rpc.Sender[*lobbypb.MatchStatus]) error {
+	for missing := int32(2); missing >= 0; missing-- {
+		if err := statuses.Send(&lobbypb.MatchStatus{Missing: missing}); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// A client follows a stream from the server to its end.
+func ExampleReceiver() {
+	ctx := context.Background()
+	clientConn, serverConn := connect(ctx)
+	defer serverConn.Close()
+	defer clientConn.Close()
+
+	server := rpc.NewNode(nil)
+	if err := lobbypb.RegisterLobbyServer(server, new(lobby), rpc.OnGoroutine); err != nil {
+		panic(err)
+	}
+	must(server.Attach(serverConn))
+
+	client := lobbypb.NewLobbyClient(must(rpc.NewNode(nil).Attach(clientConn)))
+	for status, err := range must(client.FindMatch(ctx, &emptypb.Empty{})).All() {
+		fmt.Println("missing", must(status, err).GetMissing())
+	}
+	// Output:
+	// missing 2
+	// missing 1
+	// missing 0
+}
+
+// The server turns down every call from a client that it has not identified.
+func ExampleInterceptor() {
+	ctx := context.Background()
+	clientConn, serverConn := connect(ctx)
+	defer serverConn.Close()
+	defer clientConn.Close()
+
+	membersOnly := func(ctx context.Context, call *rpc.Invocation, next func(context.Context) error) error {
+		if call.Peer.Identity() == "" {
+			return rpc.Errorf(rpc.Unauthenticated, "%v is for members", call.Method)
+		}
+		return next(ctx)
+	}
+	server := rpc.NewNode(&rpc.Config{ServerInterceptors: []rpc.Interceptor{membersOnly}})
+	if err := lobbypb.RegisterLobbyServer(server, new(lobby), rpc.OnGoroutine); err != nil {
+		panic(err)
+	}
+	must(server.Attach(serverConn))
+
+	client := lobbypb.NewLobbyClient(must(rpc.NewNode(nil).Attach(clientConn)))
+	_, err := client.Login(ctx, &lobbypb.LoginRequest{Name: "ada"})
+	fmt.Println(err)
+	// Output: rpc: unauthenticated: "lobby.Lobby.Login is for members"
 }

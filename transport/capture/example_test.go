@@ -3,13 +3,16 @@ package capture_test
 import (
 	"bytes"
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"log"
 	"net"
+	"regexp"
 
 	"github.com/ticklane/ticklane/transport"
 	"github.com/ticklane/ticklane/transport/capture"
+	"github.com/ticklane/ticklane/transport/netsim"
 )
 
 // A client records its socket and its keys, and then reads back what it sent.
@@ -61,4 +64,37 @@ func Example() {
 		}
 	}
 	// Output: "hello" at offset 0
+}
+
+// Dump tells the story of a capture. This picks the close out of it.
+func ExampleDump() {
+	clientSocket, serverSocket := netsim.Pair(netsim.Path{}, 1)
+	listener, err := transport.NewListener(serverSocket, nil)
+	if err != nil {
+		log.Fatal(err)
+	}
+	defer listener.Close()
+
+	var pcap, keyLog, timeline bytes.Buffer
+	recorder, err := capture.Record(clientSocket, &pcap)
+	if err != nil {
+		log.Panic(err)
+	}
+	conn, err := transport.DialPacketConn(context.Background(), recorder, listener.Addr(), &transport.Config{KeyLog: &keyLog})
+	if err != nil {
+		log.Panic(err)
+	}
+	if err := errors.Join(conn.CloseWithError(7, "bye"), conn.Close()); err != nil {
+		log.Panic(err)
+	}
+
+	keys, err := capture.ReadKeyLog(&keyLog)
+	if err != nil {
+		log.Panic(err)
+	}
+	if err := capture.Dump(&timeline, &pcap, keys); err != nil {
+		log.Panic(err)
+	}
+	fmt.Println(regexp.MustCompile(`close .*`).FindString(timeline.String()))
+	// Output: close cause=application code=7 reason="bye"
 }
