@@ -65,7 +65,7 @@ func (f *Flight[T]) Outstanding() iter.Seq[*Packet[T]] {
 	}
 }
 
-// Sent records a packet. Numbers must rise, and may have gaps.
+// Sent records a packet of at most 65,535 bytes. Numbers must rise, and may have gaps.
 func (f *Flight[T]) Sent(now time.Duration, number uint64, size int, load T) {
 	f.packets.push(Packet[T]{Number: number, SentAt: now, Size: uint16(size), Load: load})
 	f.bytes += size

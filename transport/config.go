@@ -23,14 +23,15 @@ type Config struct {
 	Repair fec.Level
 	// Congestion makes each connection's controller. Nil means [congestion.New].
 	Congestion func() congestion.Controller
-	// MaxSendRate caps what each connection sends, in bytes a second. Zero
-	// leaves that to the controller.
+	// MaxSendRate caps what each connection sends, in bytes a second, from
+	// 1,472 up. Zero leaves that to the controller.
 	MaxSendRate int64
 	// MaxDatagramSize caps the UDP payload in both directions, from 1,200 to
 	// 1,472 bytes. Zero means 1,472. Probing finds what the path carries.
 	MaxDatagramSize int
 
-	// HandshakeTimeout bounds a dial, admission included. Zero means 10 s.
+	// HandshakeTimeout bounds a dial, admission included, and on a listener
+	// each client's time to be admitted. Zero means 10 s.
 	HandshakeTimeout time.Duration
 	// IdleTimeout is how long the peer may be silent, at least a second. The
 	// lower of the two ends' values holds. Zero means 60 s.

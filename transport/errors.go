@@ -54,9 +54,9 @@ const (
 	CauseMemory       = Cause(wire.CauseMemory)       // Config.ListenerMemory ran out
 	CauseSilence      = Cause(wire.CauseSilence)      // the peer stopped answering
 	CauseRefused      = Cause(wire.CauseRefused)      // Config.Admit returned an error not from Refuse
-	CauseServerFull   = Cause(wire.CauseServerFull)   // Config.MaxConns or Config.Backlog was reached
+	CauseServerFull   = Cause(wire.CauseServerFull)   // Config.MaxConns or Config.Backlog was reached, or too many await Admit
 	CauseNotAccepting = Cause(wire.CauseNotAccepting) // the listener is closed
-	CauseOverload     = Cause(wire.CauseOverload)     // the congestion controller's circuit breaker tripped
+	CauseOverload     = Cause(wire.CauseOverload)     // the congestion controller's circuit breaker tripped: see Reason
 	CauseReset        = Cause(wire.CauseReset)        // the server restarted, or forgot the connection
 	CauseVersion      = Cause(wire.CauseVersion)      // the server speaks another wire version
 	CauseWrongKey     = Cause(wire.CauseWrongKey)     // the server's key is not in Config.ServerKeys
@@ -89,7 +89,7 @@ type CloseError struct {
 }
 
 // Refuse returns an error with which Config.Admit turns a client down. The
-// client's Dial returns a [CloseError] with the code and reason.
+// client's Dial returns an error that wraps a [*CloseError] with the code and reason.
 func Refuse(code uint32, reason string) error {
 	return &CloseError{Cause: CauseApplication, Code: code, Reason: reason}
 }
