@@ -82,3 +82,18 @@ func TestPcapngLengthsAreNotTrusted(t *testing.T) {
 		}
 	}
 }
+
+func TestPcapngSurvivesDamageToAnyByte(t *testing.T) {
+	ip, b := ipPacket(t), blocks{binary.LittleEndian}
+	size := uint32(len(ip))
+	file := slices.Concat(b.section(uint16(9), uint16(1), []byte{9}), b.packet(0, 1, size, ip), b.block(3, size, ip))
+	for i := range file {
+		for _, value := range []byte{0, 1, 3, 4, 6, 12, 0x80, 0xff} {
+			damaged := slices.Clone(file)
+			damaged[i] = value
+			if got, err := readAll(damaged); len(got) > 2 || err != nil && !strings.HasPrefix(err.Error(), "capture: ") {
+				t.Errorf("with byte %d set to %#x: read %q, %v", i, value, got, err)
+			}
+		}
+	}
+}
