@@ -28,6 +28,8 @@ const (
 	// A buffer that overflows short of deepQueue scales the target down, by the
 	// same factor for all flows, so that they share it by delay and not by loss.
 	deepQueue = 40 * time.Millisecond
+	// unknownDepth is assumed of a buffer until it overflows.
+	unknownDepth = time.Second
 	// minQueue covers a host's scheduling delays.
 	minQueue = 3 * time.Millisecond
 )
@@ -40,7 +42,7 @@ const (
 // When a loss-based flow fills the queue, it competes as CUBIC would. It never
 // holds back a flow that sends less than the path carries.
 func New() Controller {
-	return &adaptive{window: initialWindow, rtt: initialRTT, mtu: baseMTU, depth: time.Second, measuring: ignoring}
+	return &adaptive{window: initialWindow, rtt: initialRTT, mtu: baseMTU, depth: unknownDepth, measuring: ignoring}
 }
 
 // adaptive is the default controller. This file has what it does for each

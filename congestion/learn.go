@@ -32,12 +32,12 @@ func (c *adaptive) learn(now time.Duration, r *result) {
 		return
 	}
 	c.floor.observeJump(r.jump, c.packetTime())
+	if r.rtt+floorTolerance+c.floor.jitter < c.floor.rtt*3/4 {
+		c.liftCeiling() // a new route, or a faster link
+	}
 	if c.measuring.inDip() {
 		c.learnDip(r)
 		return
-	}
-	if r.rtt+floorTolerance+c.floor.jitter < c.floor.lowest*3/4 {
-		c.liftCeiling() // a new route, or a faster link
 	}
 	c.floor.observe(r.rtt)
 	c.usualRTT += (r.rtt - c.usualRTT) / 4
@@ -111,7 +111,7 @@ func (c *adaptive) learnDip(r *result) {
 	old := c.floor
 	c.floor.measure(c.dipRTT, c.target())
 	c.swollen, c.pressed = 0, 0
-	c.depth = min(c.depth+c.depth/16, deepQueue) // in case it has grown
+	c.depth = min(c.depth+c.depth/16, unknownDepth) // in case it has grown
 	if !old.competing && c.floor.rtt > max(old.rtt+c.target(), (old.rtt+c.usualRTT)/2) {
 		// Most of the delay was not ours, so shrinking for it was a mistake.
 		c.liftCeiling()

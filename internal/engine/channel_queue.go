@@ -73,7 +73,7 @@ func (ch *Channel) dropStale(now time.Duration) {
 			} else if int(m.size) > ch.conn.MaxUnfragmented() {
 				// Under overload every message would start with no time left,
 				// and none would be finished.
-				deadline -= 2 * ch.conn.timeToSend(int(m.size))
+				deadline -= 2 * ch.conn.timeToDeliver(int(m.size))
 			}
 		}
 		if now < deadline {

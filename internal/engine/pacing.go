@@ -139,6 +139,14 @@ func (c *Conn) timeToSend(bytes int) time.Duration {
 	return time.Duration(bytes) * time.Second / time.Duration(c.pacing.limits.Rate)
 }
 
+// timeToDeliver is timeToSend for a flow that the window may hold below that rate.
+func (c *Conn) timeToDeliver(bytes int) time.Duration {
+	if capacity := c.pacing.limits.Capacity; capacity > 0 {
+		return max(c.timeToSend(bytes), time.Duration(bytes)*time.Second/time.Duration(capacity))
+	}
+	return c.timeToSend(bytes)
+}
+
 // mayProbeMTU spares connections that have sent no data, and paths in trouble.
 func (c *Conn) mayProbeMTU() bool {
 	return c.state == Open && c.counters.PacketsSent > 4 && c.acks.dataAt > 0 && c.recovery.timeouts == 0 &&
