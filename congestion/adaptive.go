@@ -196,11 +196,12 @@ func (c *adaptive) Limits() Limits {
 	}
 }
 
-// congested reports whether the flow is pressing on the path: in a start that
-// must overshoot, under a ceiling, beside a rival or behind a swollen queue.
+// congested reports whether a flow that fills the path is to blame for its loss:
+// on a link that loses nothing when it holds back, under a ceiling, beside a
+// rival or behind a swollen queue.
 func (c *adaptive) congested() bool {
-	starting := !c.dipped && max(c.peak, c.used) > thinFlight
-	return !c.appLimited && (starting || c.ceiling.rate > 0 || c.floor.competing || c.swollen > 0)
+	clean := c.noise.share() < lossSlack/3 && (c.started || max(c.peak, c.used) > thinFlight)
+	return !c.appLimited && (clean || c.ceiling.rate > 0 || c.floor.competing || c.swollen > 0)
 }
 
 func (c *adaptive) capacity() float64 { return max(c.best[0], c.best[1]) }
