@@ -136,6 +136,23 @@ func TestObservedMessagesSetTheLag(t *testing.T) {
 	})
 }
 
+func TestBacklogFromBeforeSynchronisationLeavesLagAlone(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		s := newBubbleSim(t, netsim.Lossy(100*ms, 0), 1)
+		c, firstSent := s.client.Clock(), s.server.Clock().Now()
+		for c.ErrorBound() > time.Second {
+			s.run(ms)
+		}
+		for sent := firstSent; c.Now().Sub(sent) > 50*ms; sent = sent.Add(frame) {
+			c.Observe(sent)
+		}
+		s.run(5 * time.Second)
+		if got := c.Lag(); got > 54*ms {
+			t.Errorf("Lag = %v, want the path's 50ms and its margin", got)
+		}
+	})
+}
+
 func TestOutageLeavesAdviceAlone(t *testing.T) {
 	var d delays
 	now := time.Duration(0)

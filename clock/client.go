@@ -105,7 +105,7 @@ func (c *Client) Receive(r Reply, now time.Duration) error {
 	c.steer(c.estimator.Add(e), now)
 	c.advise(e, r.Lead)
 	if !c.clock.synced && c.schedule.exchanges >= syncExchanges {
-		c.clock.synced = true
+		c.clock.synced, c.clock.syncedAt = true, c.clock.epoch.Add(c.clock.elapsed(now))
 		announce(&c.clock.waiters)
 	}
 	return nil

@@ -25,6 +25,7 @@ type Clock struct {
 	inbound    *delays // made on first use
 	observing  bool    // inbound holds the application's messages
 	synced     bool
+	syncedAt   time.Time     // on the timeline; zero on a server
 	err        error         // why the clock will never be synchronised
 	waiters    chan struct{} // closed when synced or err is set
 	jumpWaiter chan struct{}
@@ -142,10 +143,13 @@ func (c *Clock) Lag() time.Duration {
 // with whatever retransmission and queueing they suffer, instead of the clock's
 // own packets. On a client it informs [Clock.Lag]; on a server, the
 // [Clock.Lead] of that one client.
+//
+// A message sent before the clock was synchronised is ignored: it has probably
+// lain unread during [Clock.Wait], which says nothing about the path.
 func (c *Clock) Observe(sent time.Time) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if !c.synced {
+	if !c.synced || sent.Before(c.syncedAt) {
 		return
 	}
 	if !c.observing {
