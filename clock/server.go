@@ -23,7 +23,9 @@ type Reply struct {
 // How long a reply waits for a packet to ride on. The wait costs no accuracy,
 // as the reply states it, and it bounds the packets that a client can provoke.
 const (
-	startingHold = 20 * time.Millisecond
+	// startingHold outlasts a 60 Hz frame, but ends before an idle client asks
+	// again: two requests that meet get one reply, which would slow the start.
+	startingHold = 17 * time.Millisecond
 	steadyHold   = 100 * time.Millisecond
 )
 
