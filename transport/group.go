@@ -64,6 +64,9 @@ func NewGroup(channels ...int) *Group {
 
 // Add makes c a member, unless it is one. It leaves any other group that reads
 // one of the same channels, and its unread messages come with it.
+//
+// Broadcasts reach c at once, even before a drain has reported that it joined.
+// If c must get something else first, send that and then call Add.
 func (g *Group) Add(c *Conn) {
 	c.mu.Lock()
 	defer c.mu.Unlock()

@@ -50,22 +50,17 @@ func (s *server) run(ctx context.Context, listener *transport.Listener) error {
 	s.world = world{Seed: s.seed, Turn: clock.Tick(clock.Now(), turnLength), Coin: point{5, 9}}
 	s.snapshot, s.planned, s.checksums = s.world, map[int64]turn{}, map[int64]uint64{}
 	s.room = transport.NewGroup(playChannel)
-	go func() {
-		for {
-			conn, err := listener.AcceptConn(ctx)
-			if err != nil {
-				return
-			}
-			s.room.Add(conn)
-		}
-	}()
+	arrivals := make(chan *transport.Conn)
+	go admit(ctx, listener, arrivals)
 
 	for range clock.Ticks(ctx, pollInterval) {
+		select {
+		case conn := <-arrivals:
+			s.seat(conn)
+		default:
+		}
 		for event := range s.room.Drain() {
-			switch event.Kind {
-			case transport.Joined:
-				s.seat(event.Conn)
-			case transport.Received:
+			if event.Kind == transport.Received {
 				s.receive(event.Conn, event.Message)
 			}
 		}
@@ -79,15 +74,31 @@ func (s *server) run(ctx context.Context, listener *transport.Listener) error {
 	return nil
 }
 
+// admit leaves it to the loop to add players to the room, so that no turn is
+// broadcast to one before its snapshot.
+func admit(ctx context.Context, listener *transport.Listener, arrivals chan<- *transport.Conn) {
+	for {
+		conn, err := listener.AcceptConn(ctx)
+		if err != nil {
+			return
+		}
+		select {
+		case arrivals <- conn:
+		case <-ctx.Done():
+			_ = conn.CloseWithError(codeRefused, "game over")
+		}
+	}
+}
+
 // seat gives a player its place, new or old, and what it needs to catch up.
 func (s *server) seat(conn *transport.Conn) {
 	seat := slices.IndexFunc(cast[:], func(r role) bool { return r.name == conn.Identity() })
 	if seat < 0 {
-		conn.CloseWithError(codeRefused, "not in this match")
+		_ = conn.CloseWithError(codeRefused, "not in this match")
 		return
 	}
 	if old := s.conns[seat]; old != nil {
-		old.CloseWithError(codeReplaced, "rejoined")
+		_ = old.CloseWithError(codeReplaced, "rejoined")
 	}
 	s.conns[seat] = conn
 
@@ -97,22 +108,24 @@ func (s *server) seat(conn *transport.Conn) {
 		err = errors.Join(err, channel.Send(encode(t)))
 	}
 	if err != nil {
-		conn.CloseWithError(codeRefused, "cannot catch up")
+		_ = conn.CloseWithError(codeRefused, "cannot catch up")
+		return
 	}
+	s.room.Add(conn)
 }
 
 func (s *server) receive(conn *transport.Conn, msg []byte) {
 	seat := slices.Index(s.conns[:], conn)
 	in, err := decode[input](msg)
 	if seat < 0 || err != nil || in.Turn > s.world.Turn+memory {
-		conn.CloseWithError(codeRefused, "bad input")
+		_ = conn.CloseWithError(codeRefused, "bad input")
 		return
 	}
 	conn.Clock().Observe(time.Unix(0, in.Sent))
 
 	if want, ok := s.checksums[in.Played]; ok && in.Checksum != want {
 		s.desyncs, s.conns[seat] = append(s.desyncs, conn.Identity()), nil
-		conn.CloseWithError(codeDesync, fmt.Sprintf("desync at turn %d", in.Played))
+		_ = conn.CloseWithError(codeDesync, fmt.Sprintf("desync at turn %d", in.Played))
 		return
 	}
 	s.moves[seat]++
