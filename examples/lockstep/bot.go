@@ -42,6 +42,7 @@ func (b *bot) run(ctx context.Context, link *stage.Link) error {
 			return err
 		}
 		err = b.play(ctx, conn)
+		_ = conn.CloseWithError(0, "leaving") // Close would wait for a server that may be out of reach
 		if ctx.Err() != nil {
 			return nil
 		}
@@ -50,7 +51,6 @@ func (b *bot) run(ctx context.Context, link *stage.Link) error {
 }
 
 func (b *bot) play(ctx context.Context, conn *transport.Conn) error {
-	defer conn.CloseWithError(0, "leaving")
 	channel := conn.Channel(playChannel)
 	msg, err := channel.Receive(ctx, nil)
 	if err != nil {

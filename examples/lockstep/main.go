@@ -75,7 +75,8 @@ func (g *game) inSync(seat int) bool {
 func (g *game) print(out io.Writer) {
 	table := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
 	fmt.Fprintln(table, "player\tcoins\tmove shows after\tp99\tlate moves\tlongest freeze\tturns behind\tin sync")
-	for seat, b := range g.bots {
+	for seat := range g.bots {
+		b := &g.bots[seat]
 		fmt.Fprintf(table, "%s\t%d\t%d ms\t%d ms\t%d of %d\t%d ms\t%d\t%t\n",
 			cast[seat].name, g.server.world.Scores[seat],
 			stage.Percentile(b.responses, 50).Milliseconds(), stage.Percentile(b.responses, 99).Milliseconds(),
@@ -85,8 +86,8 @@ func (g *game) print(out io.Writer) {
 	table.Flush()
 	fmt.Fprintf(out, "\nNo turn was more than %d ms late. Checksums caught %q.\n",
 		g.server.slowestTurn.Milliseconds(), g.server.desyncs)
-	for seat, b := range g.bots {
-		for _, cause := range b.rejoins {
+	for seat := range g.bots {
+		for _, cause := range g.bots[seat].rejoins {
 			fmt.Fprintf(out, "%s rejoined from a snapshot after: %v\n", cast[seat].name, cause)
 		}
 	}

@@ -37,7 +37,7 @@ func (b *bot) run(ctx context.Context, link *stage.Link) error {
 	if err != nil {
 		return err
 	}
-	defer conn.CloseWithError(0, "leaving")
+	defer conn.Close()
 	peer, err := rpc.NewNode(&rpc.Config{Channel: rpcChannel}).Attach(conn)
 	if err != nil {
 		return err

@@ -83,11 +83,11 @@ func (s *server) admit(ctx context.Context, listener *transport.Listener, room *
 			return
 		}
 		if seatOf(conn) < 0 {
-			conn.CloseWithError(codeRefused, "not in this match")
+			_ = conn.CloseWithError(codeRefused, "not in this match")
 			continue
 		}
 		if _, err := node.Attach(conn); err != nil {
-			conn.CloseWithError(codeRefused, err.Error())
+			_ = conn.CloseWithError(codeRefused, err.Error())
 			continue
 		}
 		room.Add(conn)
@@ -101,7 +101,7 @@ func seatOf(conn *transport.Conn) int {
 func (s *server) receive(conn *transport.Conn, msg []byte, tick int64) {
 	in := new(Input)
 	if err := proto.Unmarshal(msg, in); err != nil {
-		conn.CloseWithError(codeRefused, "bad input")
+		_ = conn.CloseWithError(codeRefused, "bad input")
 		return
 	}
 	conn.Clock().Observe(time.Unix(0, in.Sent))

@@ -33,7 +33,7 @@ func (b *bot) run(ctx context.Context, link *stage.Link) error {
 	if err != nil {
 		return err
 	}
-	defer conn.CloseWithError(0, "leaving")
+	defer conn.Close()
 	b.clock = conn.Clock()
 
 	for tick := range b.clock.Ticks(ctx, frameLength) {

@@ -23,7 +23,7 @@ func (s *server) run(ctx context.Context, listener *transport.Listener) error {
 				return
 			}
 			if seatOf(conn) < 0 {
-				conn.CloseWithError(codeRefused, "not in this match")
+				_ = conn.CloseWithError(codeRefused, "not in this match")
 				continue
 			}
 			room.Add(conn)
@@ -47,7 +47,7 @@ func (s *server) run(ctx context.Context, listener *transport.Listener) error {
 		room.Hold()
 		for conn, v := range viewers {
 			if err := v.update(tick); err != nil {
-				conn.CloseWithError(codeRefused, err.Error())
+				_ = conn.CloseWithError(codeRefused, err.Error())
 			}
 		}
 		room.Flush()

@@ -30,7 +30,7 @@ func Play[Result any](t *testing.T, length time.Duration, game func(stage.Networ
 // Between checks that a figure is from least to most.
 func Between[T cmp.Ordered](t *testing.T, what string, got, least, most T) {
 	t.Helper()
-	if !(least <= got && got <= most) { // so that NaN fails
+	if cmp.Less(got, least) || got > most { // Less catches NaN too
 		t.Errorf("%s: got %v, want %v to %v", what, got, least, most)
 	}
 }
