@@ -50,8 +50,8 @@ func (f *Flight[T]) Bytes() int { return f.bytes }
 // Packets returns the packets that are remembered, oldest first.
 func (f *Flight[T]) Packets() []Packet[T] { return f.packets.items() }
 
-// Unacked returns the number after the highest acknowledged.
-func (f *Flight[T]) Unacked() uint64 { return f.passed }
+// AfterAcked returns the number after the highest acknowledged.
+func (f *Flight[T]) AfterAcked() uint64 { return f.passed }
 
 // Outstanding yields the packets in flight, oldest first.
 func (f *Flight[T]) Outstanding() iter.Seq[*Packet[T]] {

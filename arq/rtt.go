@@ -51,6 +51,14 @@ func (r *RTT) Smoothed() time.Duration {
 	return r.smoothed
 }
 
+// Lowest returns the least that a round trip has taken since the last Guess.
+func (r *RTT) Lowest() time.Duration {
+	if r.lowest == 0 {
+		return r.Smoothed()
+	}
+	return min(r.lowest, r.smoothed) // the first counts the peer's delay in
+}
+
 // Deviation returns how far samples stray from Smoothed, on average.
 func (r *RTT) Deviation() time.Duration { return r.deviation }
 

@@ -24,9 +24,9 @@ const (
 // NewFixed returns a controller that sends at a constant rate whatever the path
 // does. It is for networks whose capacity is reserved, not for the Internet.
 //
-// If over a quarter of what it sends is lost for five seconds on end, it closes
-// the connection with [ErrOverload]. A rate that is not positive closes the
-// connection at once, with an error that says so.
+// If over a quarter of what it sends is lost for five seconds on end, its
+// [Limits] carry [ErrOverload], and package transport closes the connection
+// with CauseOverload. A rate that is not positive closes it at once.
 func NewFixed(bytesPerSecond int64) Controller {
 	c := &fixed{rate: bytesPerSecond, rtt: initialRTT}
 	if bytesPerSecond <= 0 {

@@ -28,13 +28,13 @@ type reply struct {
 	path     socket.Path
 }
 
-// A dialTimeout is a timeout that says what went unanswered.
-type dialTimeout string
+// A dialTimeoutError is a timeout that says what went unanswered.
+type dialTimeoutError string
 
-func (e dialTimeout) Error() string      { return string(e) }
-func (dialTimeout) Timeout() bool        { return true }
-func (dialTimeout) Temporary() bool      { return true }
-func (dialTimeout) Is(target error) bool { return target == os.ErrDeadlineExceeded }
+func (e dialTimeoutError) Error() string      { return string(e) }
+func (dialTimeoutError) Timeout() bool        { return true }
+func (dialTimeoutError) Temporary() bool      { return true }
+func (dialTimeoutError) Is(target error) bool { return target == os.ErrDeadlineExceeded }
 
 // connect takes over one hold on the endpoint.
 func (e *Endpoint) connect(ctx context.Context, peers []netip.AddrPort, s *settings) (*Conn, error) {
@@ -54,7 +54,7 @@ func (e *Endpoint) connect(ctx context.Context, peers []netip.AddrPort, s *setti
 		case ctx.Err() != nil:
 			err = fmt.Errorf("ticklane: %s: %w", waitingFor, err)
 		default:
-			err = dialTimeout(fmt.Sprintf("ticklane: %s: timed out after %v", waitingFor, s.HandshakeTimeout))
+			err = dialTimeoutError(fmt.Sprintf("ticklane: %s: timed out after %v", waitingFor, s.HandshakeTimeout))
 		}
 		return fail(err)
 	}

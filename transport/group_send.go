@@ -20,7 +20,8 @@ const maxHold = 50 * time.Millisecond
 // never sees a hole. One that cannot take an unreliable message misses it.
 // Broadcast itself fails only on the caller's mistakes: a channel that is not
 // in this end's Config, or an unreliable message too large for a member.
-func (g *Group) Broadcast(channel int, msg []byte, except ...*Conn) (mistake error) {
+func (g *Group) Broadcast(channel int, msg []byte, except ...*Conn) error {
+	var mistake error
 	out := newOutbox()
 	defer out.finish()
 	var via *Endpoint // so that the clock is read once

@@ -8,6 +8,7 @@ import (
 // rates are in bytes a second.
 type Stats struct {
 	RTT     time.Duration // smoothed
+	MinRTT  time.Duration // the lowest on this path; RTT exceeds it by the wait in the network's queues
 	Jitter  time.Duration // the mean deviation of round trips from RTT
 	Silence time.Duration // since the peer was last heard
 
@@ -56,7 +57,7 @@ func (c *Conn) Stats() Stats {
 	c.mu.Unlock()
 	granted := &c.endpoint.sockets.Load().granted
 	return Stats{
-		RTT: s.RTT, Jitter: s.Jitter, Silence: s.Silence,
+		RTT: s.RTT, MinRTT: s.MinRTT, Jitter: s.Jitter, Silence: s.Silence,
 		SendLoss: s.SendLoss, ReceiveLoss: s.ReceiveLoss,
 		SendRate: s.SendRate, ReceiveRate: s.ReceiveRate, Capacity: s.Capacity,
 		Queued: s.Queued, QueueWait: timeToCarry(s.Queued, s.Capacity), InFlight: s.InFlight, MTU: s.MTU,

@@ -19,17 +19,13 @@ const (
 type pace struct {
 	skip          int64 // ticks between one snapshot and the next
 	sent, changed int64 // the ticks at which a snapshot last was, and skip
-	emptyRTT      time.Duration
 }
 
 // due reports whether to send a snapshot at this tick.
 func (p *pace) due(tick int64, stats transport.Stats) bool {
-	if p.emptyRTT == 0 || stats.RTT < p.emptyRTT {
-		p.emptyRTT = stats.RTT
-	}
 	// Congestion control holds a large flow back in our own queue. It lets a
 	// thin one through, to queue in the network and lengthen the round trip.
-	delay := stats.QueueWait + stats.RTT - p.emptyRTT
+	delay := stats.QueueWait + stats.RTT - stats.MinRTT
 	// The path keeps up if each snapshot is through before the next is sent.
 	interval := time.Duration(p.skip+1) * tickLength
 	switch held := tick - p.changed; {

@@ -25,6 +25,7 @@ func TestPaceFollowsCapacityDownAndUp(t *testing.T) {
 		{"empty again", transport.Stats{RTT: 100 * ms}, 60},
 	} {
 		sent := 0
+		phase.stats.MinRTT = 100 * ms
 		for i := range 180 {
 			if tick++; p.due(tick, phase.stats) && i >= 120 {
 				sent++

@@ -190,7 +190,7 @@ func (c *Conn) ReceiveReset(reset wire.Reset) bool {
 	packets := c.recovery.flight.Packets()
 	number := wire.Expand(uint32(reset.Number), 16, c.recovery.next)
 	i := sort.Search(len(packets), func(i int) bool { return packets[i].Number >= number })
-	if c.state == Done || c.peer.resetSecret == [16]byte{} || i == len(packets) || number < c.recovery.flight.Unacked() {
+	if c.state == Done || c.peer.resetSecret == [16]byte{} || i == len(packets) || number < c.recovery.flight.AfterAcked() {
 		return false
 	}
 	proof := secure.ResetProof(c.peer.resetSecret, reset.Number, packets[i].Load.tail)

@@ -51,7 +51,7 @@ func (c *Conn) rotateKeys() {
 	sealed := r.next - k.firstUse
 	switch {
 	case sealed < cmp.Or(c.config.RotateAfter, rotateAfter):
-	case r.flight.Unacked() > k.firstUse:
+	case r.flight.AfterAcked() > k.firstUse:
 		k.sealer.Rotate()
 		k.firstUse = r.next
 		c.counters.Rotations++

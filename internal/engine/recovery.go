@@ -64,7 +64,7 @@ func (r *recovery) full() bool {
 func (c *Conn) nextHeader() wire.Header {
 	r := &c.recovery
 	// A trap stays set until acks have had the chance to spring it.
-	if r.next >= r.nextTrap && (r.trap == 1<<64-1 || r.flight.Unacked() > r.trap) {
+	if r.next >= r.nextTrap && (r.trap == 1<<64-1 || r.flight.AfterAcked() > r.trap) {
 		r.trap = r.next
 		r.next++
 		r.planTrap(&c.random)
@@ -73,7 +73,7 @@ func (c *Conn) nextHeader() wire.Header {
 	return wire.Header{
 		ID:     c.peer.id,
 		Number: uint32(r.next),
-		Long:   r.next-r.flight.Unacked() >= 1<<14,
+		Long:   r.next-r.flight.AfterAcked() >= 1<<14,
 		Phase:  c.keys.sealer.Phase(),
 	}
 }
@@ -170,7 +170,7 @@ func (c *Conn) findLosses(now time.Duration, fb *congestion.Feedback) {
 			r.lostAgain = r.lostAgain || p.Load.resends
 			c.counters.PacketsLost++
 			c.meter.lost++
-			c.meterLost(p.Number)
+			c.meterLost(now, p.Number)
 		}
 		c.requeue(&p.Load)
 	}

@@ -31,6 +31,7 @@ const (
 // loses a packet, or sends on a channel that has a block code.
 type protector struct {
 	meter      fec.Meter
+	guard      overloadGuard
 	spentUntil time.Duration // when repairRate will have paid for what was sent
 	windows    []*sendWindow // those in use
 	// nextID outlives a window, since the peer's decoder may.
@@ -125,9 +126,19 @@ func (c *Conn) meterAcked(number uint64) {
 	}
 }
 
-func (c *Conn) meterLost(number uint64) {
-	if c.config.Repair != fec.Off && !c.pacing.limits.Congested {
-		c.protect().meter.Lost(number)
+func (c *Conn) meterLost(now time.Duration, number uint64) {
+	if c.config.Repair == fec.Off || c.pacing.limits.Congested {
+		return
+	}
+	pr, rtt := c.protect(), c.recovery.rtt.Smoothed()
+	if now < pr.guard.resumeAt {
+		return
+	}
+	if !pr.meter.Lossy() {
+		pr.guard.calmRTT = rtt
+	}
+	if pr.meter.Lost(number); pr.guard.tripped(now, rtt, pr.meter.Path()) {
+		pr.meter = fec.Meter{}
 	}
 }
 

@@ -192,6 +192,28 @@ func TestOwnOverflowIsNotAnsweredWithRepair(t *testing.T) {
 	}
 }
 
+func TestRepairDoesNotFloodANarrowPath(t *testing.T) {
+	// The messages alone take 25 kbit/s at 20 Hz, and 75 at 60.
+	for _, test := range []struct {
+		hz   int
+		rate netsim.Rate
+		loss float64
+	}{{20, 24_000, 0}, {20, 36_000, 0.05}, {60, 72_000, 0}, {60, 110_000, 0.05}} {
+		play := func(level fec.Level) (median time.Duration, bytes uint64) {
+			link := netsim.Link{Delay: 40 * time.Millisecond, Rate: test.rate, Queue: 300 * time.Millisecond, Loss: test.loss}
+			g := game{level: level, channel: engine.ChannelConfig{Delivery: wire.Sequenced}, hz: test.hz, oneWay: true}
+			m := g.start(t, 1, netsim.Symmetric(link))
+			m.Run(2 * time.Minute)
+			return percentile(m.up.delaysFrom(0), 50), m.Client.Stats(m.Now).BytesSent
+		}
+		delay, bytes := play(fec.Balanced)
+		plainDelay, plainBytes := play(fec.Off)
+		if delay > plainDelay*11/10 || bytes > plainBytes*5/4 {
+			t.Errorf("%+v: a median of %v for %d bytes with repair, and %v for %d without", test, delay, bytes, plainDelay, plainBytes)
+		}
+	}
+}
+
 func TestDownloadGetsNoRepair(t *testing.T) {
 	sim, pair := connect(1, preset("dsl10"), enginetest.Config())
 	download := pair.Client.Download(sim.Now)

@@ -27,7 +27,8 @@ type Mishaps struct {
 // Stats is a snapshot of a connection.
 type Stats struct {
 	Counters
-	RTT, Jitter, Silence  time.Duration
+	RTT, MinRTT           time.Duration
+	Jitter, Silence       time.Duration
 	SendLoss, ReceiveLoss float64
 	SendRate, ReceiveRate int64 // bytes a second
 	Capacity              int64
@@ -90,6 +91,7 @@ func (c *Conn) Stats(now time.Duration) Stats {
 	return Stats{
 		Counters:    c.counters,
 		RTT:         c.recovery.rtt.Smoothed(),
+		MinRTT:      c.recovery.rtt.Lowest(),
 		Jitter:      c.recovery.rtt.Deviation(),
 		Silence:     max(now-c.life.heardAt, 0),
 		SendLoss:    sendLoss.value(),
