@@ -81,6 +81,7 @@ type adaptive struct {
 	empty     uint8 // in a row with next to no queue
 	swollen   uint8 // in a row with twice the target
 	pressed   uint8 // in a row well over the target
+	brimming  uint8 // in a row with a long queue and some loss
 	easings   uint8 // still to be sent
 	sinceEase uint8
 

@@ -22,6 +22,8 @@ const (
 	burstyFlight = 2 * initialWindow
 	// rivalRounds of shrinking would have cleared any queue of our own.
 	rivalRounds = 5
+	// brimmingRounds in a row that each lose something are no chance on a link with no noise.
+	brimmingRounds = 3
 	// rivalLoss is more than loss-based flows cause for long.
 	rivalLoss = 0.04
 )
@@ -131,7 +133,7 @@ func (c *adaptive) learnCapacity(r *result) {
 	}
 	c.best[0] = max(c.best[0], r.delivered)
 	queue := r.rtt - c.floor.rtt
-	c.depth = max(c.depth, queue)
+	c.learnDepth(r, queue)
 	if queue > max(2*c.target(), c.floor.rtt/2) && r.delivered < 0.6*c.capacity() {
 		c.best = [2]float64{r.delivered} // a long queue and little delivered: the link has slowed
 	}
@@ -153,6 +155,16 @@ func (c *adaptive) learnCapacity(r *result) {
 		}
 		c.best = [2]float64{c.ceiling.wall}
 	}
+}
+
+// learnDepth finds a buffer that ends just beyond a slow link's long target. Its
+// overflow takes mostly small packets, a game's ticks, and too few bytes for a hit.
+func (c *adaptive) learnDepth(r *result, queue time.Duration) {
+	suspect := r.loss > 0 && c.noise.share() < lossSlack/3 && min(queue, c.target()) > deepQueue/2
+	if c.brimming = countIf(suspect, c.brimming, brimmingRounds); c.brimming == brimmingRounds {
+		c.depth = queue
+	}
+	c.depth = max(c.depth, queue)
 }
 
 // learnRival spots a loss-based flow sooner than dips alone would. Something has
