@@ -102,6 +102,11 @@ type Config struct {
 	// many sockets with SO_REUSEPORT. A second process of the same user can
 	// then bind the port too, with no error. Linux only.
 	Sockets int
+	// Coalesce is how long [Listen]'s socket may leave datagrams waiting, up to
+	// 2 ms, so as to read them together. It waits only while hundreds of
+	// players are sending, and saves much of their CPU time. Zero means 500 µs,
+	// and a negative value never waits. Linux only.
+	Coalesce time.Duration
 }
 
 // A Delivery is the promise that a channel makes about its messages. Under

@@ -17,13 +17,14 @@ type Conn struct {
 	endpoint  *Endpoint
 	listener  *Listener // nil if this end dialled
 	settings  *settings
-	alarm     *alarm
 	id        uint32
 	remote    *net.UDPAddr
 	localIP   netip.Addr // if the socket has several
 	protocol  string
 	identity  string
 	serverKey *PublicKey
+
+	alarmIndex int // in its shard's alarms, or -1; guarded by the shard
 
 	mu           sync.Mutex
 	now          time.Duration

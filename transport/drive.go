@@ -20,6 +20,20 @@ func (c *Conn) lockAt(now time.Duration) {
 	c.now = max(c.now, now)
 }
 
+// A sweep locks one connection after another, and reads the clock only when
+// the endpoint changes.
+type sweep struct {
+	via *Endpoint
+	now time.Duration
+}
+
+func (s *sweep) lock(c *Conn) {
+	if c.endpoint != s.via {
+		s.via, s.now = c.endpoint, c.endpoint.now()
+	}
+	c.lockAt(s.now)
+}
+
 // flush sends what the engine has, and unlocks.
 func (c *Conn) flush() {
 	out := newOutbox()
@@ -127,7 +141,7 @@ func (c *Conn) reschedule() {
 	}
 	if at != c.wakeAt {
 		c.wakeAt = at
-		c.endpoint.shard(c.id).schedule(c.alarm, at, c.now)
+		c.endpoint.shard(c.id).schedule(c, at, c.now)
 	}
 }
 

@@ -176,7 +176,6 @@ var errNoID = errors.New("ticklane: no connection id is free")
 func (e *Endpoint) newConn(s *settings, l *Listener) (*Conn, error) {
 	c := &Conn{endpoint: e, listener: l, settings: s, wakeAt: engine.Never}
 	c.engine.NewTimekeeper = func() engine.Timekeeper { return c.newTimekeeper() }
-	c.alarm = &alarm{at: engine.Never, conn: c}
 	// Even with nine ids in ten taken, this many tries fail once in a million.
 	for range 128 {
 		var id [4]byte

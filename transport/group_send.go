@@ -24,16 +24,12 @@ func (g *Group) Broadcast(channel int, msg []byte, except ...*Conn) error {
 	var mistake error
 	out := newOutbox()
 	defer out.finish()
-	var via *Endpoint // so that the clock is read once
-	var now time.Duration
+	var members sweep
 	for _, c := range g.listMembers(out) {
 		if slices.Contains(except, c) {
 			continue
 		}
-		if c.endpoint != via {
-			via, now = c.endpoint, c.endpoint.now()
-		}
-		c.lockAt(now)
+		members.lock(c)
 		held, err := g.sendTo(c, channel, msg)
 		if err != nil {
 			mistake = err
@@ -95,8 +91,9 @@ func (g *Group) Flush() {
 	g.held = g.held[:0]
 	g.mu.Unlock()
 
+	var members sweep
 	for _, c := range out.errands {
-		c.lock()
+		members.lock(c)
 		c.heldChannels &^= g.channels
 		c.engine.Hold(c.heldChannels)
 		out.collect(c)

@@ -55,7 +55,7 @@ func Listen(network, address string, config *Config) (*Listener, error) {
 		return nil, errors.New("ticklane: Config.Sockets above 1 needs Linux")
 	}
 	options := s.socketOptions()
-	options.ReusePort = s.Sockets > 1
+	options.ReusePort, options.Coalesce = s.Sockets > 1, s.Coalesce
 	var set socketSet
 	for range max(s.Sockets, 1) {
 		sock, err := socket.Listen(context.Background(), "udp"+version, address, options)

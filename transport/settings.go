@@ -21,6 +21,8 @@ const (
 	maxUnreliableSize = 1 << 20
 	maxIDPrefix       = 2 // leaves 65,536 ids
 	maxSockets        = 256
+	// maxCoalesce stays below the least queue that congestion control heeds.
+	maxCoalesce = 2 * time.Millisecond
 	// maxTimeout keeps sums of instants far from overflow, and the idle
 	// timeout within what the handshake can state.
 	maxTimeout = 30 * 24 * time.Hour
@@ -95,6 +97,7 @@ func (c *checker) server(cfg *Config) {
 	within(c, "Backlog", cfg.Backlog, 0, math.MaxInt)
 	within(c, "ListenerMemory", cfg.ListenerMemory, memoryQuantum, math.MaxInt64)
 	within(c, "Sockets", cfg.Sockets, 0, maxSockets)
+	within(c, "Coalesce", cfg.Coalesce, math.MinInt64, maxCoalesce)
 	c.length("IDPrefix", len(cfg.IDPrefix), maxIDPrefix)
 }
 
@@ -142,6 +145,7 @@ func newSettings(config *Config, role func(*checker, *Config)) (*settings, error
 	s.MaxConns = cmp.Or(s.MaxConns, 50_000)
 	s.Backlog = cmp.Or(s.Backlog, 1024)
 	s.ListenerMemory = cmp.Or(s.ListenerMemory, 1<<30)
+	s.Coalesce = cmp.Or(s.Coalesce, 500*time.Microsecond)
 	s.engine = engine.Config{
 		Capabilities:  engine.AllCapabilities,
 		IdleTimeout:   cmp.Or(s.IdleTimeout, time.Minute),

@@ -1,7 +1,6 @@
 package transport
 
 import (
-	"container/heap"
 	"sync"
 	"time"
 
@@ -22,37 +21,6 @@ type shard struct {
 	peak    int // of len(conns), since the map was made
 }
 
-// An alarm is allocated apart from its Conn, so that the heap's entries share
-// cache lines with each other.
-type alarm struct {
-	at    time.Duration
-	index int // in the heap, or -1
-	conn  *Conn
-}
-
-type alarms []*alarm
-
-func (h alarms) Len() int           { return len(h) }
-func (h alarms) Less(i, j int) bool { return h[i].at < h[j].at }
-
-func (h alarms) Swap(i, j int) {
-	h[i], h[j] = h[j], h[i]
-	h[i].index, h[j].index = i, j
-}
-
-func (h *alarms) Push(x any) {
-	a, _ := x.(*alarm)
-	a.index, *h = len(*h), append(*h, a)
-}
-
-func (h *alarms) Pop() any {
-	last := len(*h) - 1
-	a := (*h)[last]
-	(*h)[last], a.index = nil, -1
-	*h = (*h)[:last]
-	return a
-}
-
 func (s *shard) find(id uint32) *Conn {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -71,7 +39,7 @@ func (s *shard) add(c *Conn) bool {
 	}
 	s.conns[c.id] = c
 	s.peak = max(s.peak, len(s.conns))
-	heap.Push(&s.alarms, c.alarm)
+	s.alarms.push(alarm{engine.Never, c})
 	return true
 }
 
@@ -79,7 +47,7 @@ func (s *shard) remove(c *Conn) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	delete(s.conns, c.id)
-	heap.Remove(&s.alarms, c.alarm.index)
+	s.alarms.remove(c.alarmIndex)
 	if len(s.conns) == 0 && s.timer != nil {
 		s.timer.Stop()
 		s.armedAt = engine.Never
@@ -102,12 +70,11 @@ func (s *shard) appendConns(conns []*Conn) []*Conn {
 	return conns
 }
 
-func (s *shard) schedule(a *alarm, at, now time.Duration) {
+func (s *shard) schedule(c *Conn, at, now time.Duration) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if a.index >= 0 {
-		a.at = at
-		heap.Fix(&s.alarms, a.index)
+	if c.alarmIndex >= 0 {
+		s.alarms.replace(c.alarmIndex, alarm{at, c})
 		s.arm(at, now)
 	}
 }
@@ -132,9 +99,9 @@ func (s *shard) ring() {
 
 	s.mu.Lock()
 	for len(s.alarms) > 0 && s.alarms[0].at <= now {
-		out.errands = append(out.errands, s.alarms[0].conn)
-		s.alarms[0].at = engine.Never
-		heap.Fix(&s.alarms, 0)
+		c := s.alarms[0].conn
+		out.errands = append(out.errands, c)
+		s.alarms.replace(0, alarm{engine.Never, c})
 	}
 	if s.armedAt = engine.Never; len(s.alarms) > 0 {
 		s.arm(s.alarms[0].at, now)

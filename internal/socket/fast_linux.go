@@ -12,9 +12,10 @@ import (
 // scheduler need not be told of them; telling it wakes its monitor thread, which
 // on a lightly loaded server costs more than the call.
 type fastPath struct {
-	socket *Socket
-	ipv6   bool // the socket's family; it may carry IPv4 too
-	zones  zoneCache
+	socket   *Socket
+	ipv6     bool // the socket's family; it may carry IPv4 too
+	zones    zoneCache
+	doorbell *doorbell // nil if the socket is in Go's poller
 
 	recvmmsg, sendmmsg, gro bool
 	gso                     atomic.Bool // cleared if a device turns out to lack it

@@ -2,7 +2,10 @@
 
 package socket
 
-import "syscall"
+import (
+	"syscall"
+	"time"
+)
 
 // Only Linux has a fast path, an error queue and a count of drops.
 
@@ -15,6 +18,7 @@ func newFastPath(*Socket) *fastPath { return nil }
 
 func (*fastPath) features() (batching, gso, gro bool) { return false, false, false }
 func (*fastPath) newReader(func([]Datagram)) reader   { return nil }
+func (*fastPath) installDoorbell(time.Duration) error { return nil }
 func (*fastPath) send(b *Batch) (lost int)            { return b.count }
 
 func queueErrors(uintptr, bool)                           {}

@@ -58,13 +58,33 @@ func (f *fastPath) newReader(handle func([]Datagram)) reader {
 }
 
 func (r *fastReader) read() (progress bool, err error) {
-	onReadable := r.onReadable
+	waitOn, onReady := r.socket.raw, r.onReadable
+	if r.doorbell != nil {
+		waitOn, onReady = r.doorbell.raw, r.answerDoorbell()
+	}
 	for r.progress, r.errno = false, 0; r.errno == 0; {
-		if err := r.socket.raw.Read(onReadable); err != nil {
+		if err := waitOn.Read(onReady); err != nil {
 			return r.progress, err
 		}
 	}
 	return r.progress, r.errno
+}
+
+// answerDoorbell returns onReadable for a reader that waits on the doorbell.
+func (r *fastReader) answerDoorbell() func(epoll uintptr) (again bool) {
+	var (
+		epoll uintptr
+		again bool
+	)
+	receive := func(socket uintptr) {
+		if again = r.onReadable(socket); !again {
+			r.doorbell.set(epoll, socket)
+		}
+	}
+	return func(fd uintptr) bool {
+		epoll = fd
+		return r.socket.raw.Control(receive) != nil || again
+	}
 }
 
 // onReadable receives one batch, and returns false if that emptied the socket.
@@ -119,6 +139,9 @@ func (r *fastReader) deliver(in *inbox, n int) {
 			if len(out) == maxDelivery {
 				r.handle(out)
 				out = out[:0]
+			}
+			if r.doorbell != nil {
+				r.doorbell.crowd.add(path.Peer)
 			}
 			size = min(size, len(data))
 			kept := min(size, MaxDatagram+1)

@@ -9,11 +9,13 @@ package socket
 
 import (
 	"context"
+	"io"
 	"net"
 	"net/netip"
 	"sync"
 	"sync/atomic"
 	"syscall"
+	"time"
 )
 
 const (
@@ -49,6 +51,10 @@ type Options struct {
 	BufferSize int  // kernel buffer to ask for, each way; 0 means 4 MiB
 	DSCP       int  // traffic class of sent datagrams; 0 leaves it alone
 	Portable   bool // take the portable path even on Linux
+
+	// Coalesce is how long a crowd's datagrams may wait, to be read together.
+	// It costs two more descriptors. Listen on Linux only.
+	Coalesce time.Duration
 }
 
 // Stats describes what the system granted and what it lost.
@@ -70,6 +76,7 @@ type Socket struct {
 	udp       *net.UDPConn    // pc, if it is exactly that
 	raw       syscall.RawConn // nil unless udp is set
 	fast      *fastPath       // nil on the portable path
+	closer    io.Closer       // pc, or what has taken its descriptor over
 	connected bool
 
 	receiveBuffer, sendBuffer int
@@ -104,14 +111,21 @@ func Listen(ctx context.Context, network, address string, o Options) (*Socket, e
 	if err != nil {
 		return nil, err
 	}
-	return Wrap(pc, o), nil
+	s := Wrap(pc, o)
+	if s.fast != nil && o.Coalesce > 0 {
+		if err := s.fast.installDoorbell(o.Coalesce); err != nil {
+			_ = s.Close()
+			return nil, &net.OpError{Op: "listen", Net: network, Addr: pc.LocalAddr(), Err: err}
+		}
+	}
+	return s, nil
 }
 
 // Wrap takes ownership of pc. Anything but a *net.UDPConn, even a type that
 // embeds one, sees every datagram in its ReadFrom and WriteTo, with addresses
 // of type *net.UDPAddr.
 func Wrap(pc net.PacketConn, o Options) *Socket {
-	s := &Socket{pc: pc, closed: make(chan struct{})}
+	s := &Socket{pc: pc, closer: pc, closed: make(chan struct{})}
 	udp, ok := pc.(*net.UDPConn)
 	if !ok {
 		return s
@@ -227,5 +241,5 @@ func (s *Socket) receiveDrops() uint64 {
 // Serve, so a callback that closes the socket does so on another goroutine.
 func (s *Socket) Close() error {
 	s.closeOnce.Do(func() { close(s.closed) })
-	return s.pc.Close()
+	return s.closer.Close()
 }
