@@ -55,6 +55,7 @@ func TestBadConfigNamesItsField(t *testing.T) {
 		{"Backlog", listen, transport.Config{Backlog: -1}},
 		{"ListenerMemory", listen, transport.Config{ListenerMemory: 1}},
 		{"IDPrefix", listen, transport.Config{IDPrefix: []byte{1, 2, 3}}},
+		{"Coalesce", listen, transport.Config{Coalesce: time.Second}},
 		{"Sockets", listen, transport.Config{Sockets: -1}},
 	} {
 		client, server := netsim.Pair(netsim.Path{}, 1)

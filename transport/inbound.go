@@ -22,12 +22,13 @@ func (e *Endpoint) receive(datagrams []socket.Datagram) {
 		size += len(d.Data)
 		kind, id := wire.Classify(d.Data)
 		if c != nil && (kind != wire.DataPacket || id != c.id) {
-			out.collect(c)
+			c.mu.Unlock()
 			c = nil
 		}
 		if c == nil && kind == wire.DataPacket {
 			if c = e.shard(id).find(id); c != nil {
 				c.lockAt(now)
+				out.errands = append(out.errands, c)
 			}
 		}
 		if c != nil {
@@ -36,8 +37,14 @@ func (e *Endpoint) receive(datagrams []socket.Datagram) {
 			e.receiveOther(now, out, kind, id, d)
 		}
 	}
-	e.counters.received(len(datagrams), size)
 	if c != nil {
+		c.mu.Unlock()
+	}
+	e.counters.received(len(datagrams), size)
+
+	// An application that is woken only now finds the whole batch waiting.
+	for _, c := range out.errands {
+		c.lockAt(now)
 		out.collect(c)
 	}
 }

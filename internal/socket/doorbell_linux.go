@@ -2,6 +2,7 @@ package socket
 
 import (
 	"errors"
+	"net"
 	"os"
 	"syscall"
 	"time"
@@ -77,7 +78,7 @@ func newFile(fd int, polled bool) (*os.File, error) {
 // Close waits for the reader to let go of epoll, and so of the timer.
 func (d *doorbell) Close() error {
 	if err := d.epoll.Close(); errors.Is(err, os.ErrClosed) {
-		return err
+		return net.ErrClosed
 	}
 	_ = unix.Close(d.timer)
 	return d.socket.Close()

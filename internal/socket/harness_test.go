@@ -119,6 +119,7 @@ func send(s *Socket, path Path, datagrams ...[]byte) {
 
 func eachPath(t *testing.T, test func(*testing.T, Options)) {
 	t.Run("default", func(t *testing.T) { test(t, Options{}) })
+	t.Run("coalescing", func(t *testing.T) { test(t, Options{Coalesce: time.Millisecond}) })
 	t.Run("portable", func(t *testing.T) { test(t, Options{Portable: true}) })
 }
 

@@ -59,8 +59,9 @@ func TestWildcardAnswersFromDialledAddress(t *testing.T) {
 func TestOversizedDatagramIsCut(t *testing.T) {
 	eachPath(t, func(t *testing.T, o Options) {
 		server, want := serve(t, loopback(t, o)), payloads(MaxDatagram+1, 60_000, 10)
+		client := loopback(t, Options{})
 		for _, data := range want {
-			if _, err := server.pc.WriteTo(data, server.LocalAddr()); err != nil {
+			if _, err := client.pc.WriteTo(data, server.LocalAddr()); err != nil {
 				t.Fatal(err)
 			}
 		}
