@@ -1,6 +1,9 @@
 package rpc
 
-import "time"
+import (
+	"runtime"
+	"time"
+)
 
 // A Dispatch says where a service's handlers run.
 type Dispatch int
@@ -76,6 +79,7 @@ func (p *Peer) wakeDispatcher() {
 
 // dispatch runs calls until none is left or another goroutine has taken over.
 func (p *Peer) dispatch() {
+	growStack()
 	t := &p.turns
 	p.mu.Lock()
 	t.waking = false
@@ -94,6 +98,16 @@ func (p *Peer) dispatch() {
 		}
 	}
 	p.mu.Unlock()
+}
+
+// growStack makes room at once for a handler and the send of its answer. A new
+// goroutine's stack would otherwise be copied twice on the way down, frame by
+// frame, for a tenth of a small call's time.
+//
+//go:noinline
+func growStack() {
+	var room [5 << 10]byte
+	runtime.KeepAlive(&room)
 }
 
 // enter marks the start of the handler itself, and reports whether it is the first.
