@@ -65,9 +65,10 @@ func (l Level) Parity(p Path, k int) float64 {
 // larger the flights, the likelier that the next one's parity has that to spare.
 func (l Level) allowedMiss(loss float64, k int) float64 {
 	miss := min(0.007, loss/4)
-	if l == LowBandwidth {
+	switch l {
+	case LowBandwidth:
 		miss = min(0.03, loss/2)
-	} else if l == LowestDelay {
+	case LowestDelay:
 		miss = min(0.002, loss/20)
 	}
 	return miss * math.Pow(float64(k), 0.2)

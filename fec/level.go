@@ -8,8 +8,8 @@ import "fmt"
 type Level uint8
 
 const (
-	// Balanced, the default, hides nearly all loss within a tick or two. On a
-	// lossy path a game's small messages cost about twice their usual bytes.
+	// Balanced is the default. It hides nearly all loss within a tick or two. On
+	// a lossy path a game's small messages cost about twice their usual bytes.
 	Balanced Level = iota
 	// Off sends no repair: a lost packet costs a round trip or more.
 	Off

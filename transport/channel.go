@@ -118,7 +118,7 @@ func (ch *Channel) SendContext(ctx context.Context, msg []byte) error {
 		if err := ctx.Err(); err != nil {
 			return err
 		}
-		if _, err := ch.enqueue(msg, engine.Note{}); err != ErrQueueFull { //nolint:errorlint // it is never wrapped
+		if _, err := ch.enqueue(msg, engine.Note{}); err != ErrQueueFull {
 			return err
 		}
 		c.reschedule() // for the expiry that will make room

@@ -50,7 +50,7 @@ func (e *Endpoint) connect(ctx context.Context, peers []netip.AddrPort, s *setti
 	defer cancel()
 	explain := func(err error, waitingFor string) (*Conn, error) {
 		switch {
-		case err != limited.Err(): //nolint:errorlint // it is passed up as it is
+		case err != limited.Err(): // it names its own cause
 		case ctx.Err() != nil:
 			err = fmt.Errorf("ticklane: %s: %w", waitingFor, err)
 		default:

@@ -2,6 +2,7 @@ package engine
 
 import (
 	"math/rand/v2"
+	"slices"
 	"time"
 
 	"github.com/ticklane/ticklane/arq"
@@ -116,8 +117,8 @@ func (c *Conn) receiveAck(now time.Duration, f wire.Ack) error {
 	}
 	var fb congestion.Feedback
 	var newest *sentPacket
-	for i := len(f.Runs) - 1; i >= 0; i-- {
-		end := start + uint64(f.Runs[i])
+	for i, run := range slices.Backward(f.Runs) {
+		end := start + uint64(run)
 		if i%2 == 0 {
 			if start <= r.trap && r.trap < end {
 				return errFalseAck

@@ -17,7 +17,7 @@ func generate(request *pluginpb.CodeGeneratorRequest) *pluginpb.CodeGeneratorRes
 	if err != nil {
 		response = &pluginpb.CodeGeneratorResponse{Error: new(err.Error())}
 	}
-	response.SupportedFeatures = new(uint64(gengo.SupportedFeatures))
+	response.SupportedFeatures = new(gengo.SupportedFeatures)
 	response.MinimumEdition = new(int32(gengo.SupportedEditionsMinimum))
 	response.MaximumEdition = new(int32(gengo.SupportedEditionsMaximum))
 	return response
