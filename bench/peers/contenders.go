@@ -8,12 +8,13 @@ import (
 
 // The contenders that more than one section measures.
 var (
-	channel = contender.Channel(transport.ReliableOrdered, fec.Balanced)
-	stream  = contender.Stream()
-	quicGo  = contender.QUIC()
-	kcpGo   = contender.KCP()
-	kcp10p3 = contender.KCPWithFEC(10, 3)
-	kcp1p2  = contender.KCPWithFEC(1, 2)
+	channel      = contender.Channel(transport.ReliableOrdered, fec.Balanced)
+	lowBandwidth = contender.Channel(transport.ReliableOrdered, fec.LowBandwidth)
+	stream       = contender.Stream()
+	quicGo       = contender.QUIC()
+	kcpGo        = contender.KCP()
+	kcp10p3      = contender.KCPWithFEC(10, 3)
+	kcp1p2       = contender.KCPWithFEC(1, 2)
 )
 
 // tickPeers returns the peers' settings for small messages.

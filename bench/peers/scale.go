@@ -1,6 +1,7 @@
 package main
 
 import (
+	"fmt"
 	"time"
 
 	"github.com/ticklane/ticklane/bench/peers/internal/contender"
@@ -16,6 +17,10 @@ const (
 	// servedDelay is the p99 round trip of players who count as served.
 	servedDelay = 5 * time.Millisecond
 
+	// With gameWork for each message, one core serves fewer than busyPlayers.
+	// Without, the clients would reach their limit before the server.
+	gameWork, busyPlayers = 100 * time.Microsecond, 500
+
 	burstConnections, burstSize = 500, 256 << 10
 )
 
@@ -28,10 +33,13 @@ func measureScale(r *runner) {
 		}
 		oneCore := best
 		oneCore.Cores = 1
+		busy := oneCore
+		busy.Work = gameWork
 		jobs = append(jobs,
 			r.crowdJob("idle", workload.Server{Contender: c, Style: workload.Holding}, r.idleCPU),
 			r.crowdJob("growth", best, r.growth),
-			r.crowdJob("capacity", oneCore, r.capacity),
+			r.crowdJob("capacity", oneCore, capacity),
+			r.crowdJob("overload", busy, r.overload),
 			r.crowdJob("handshakes", workload.Server{Contender: c}, handshakes),
 		)
 	}
@@ -71,25 +79,24 @@ func (r *runner) growth(crowd *workload.Crowd) (metrics, error) {
 // playersP99 returns the p99 round trip of n players over a second. One hiccup of a
 // shared machine spoils a second, so it takes the first of three that is served,
 // or else the best.
-func playersP99(crowd *workload.Crowd, n int, warmUp time.Duration) (time.Duration, error) {
+func playersP99(crowd *workload.Crowd, n int) (time.Duration, error) {
 	best := workload.Never
 	for try := 0; try < 3 && best >= servedDelay; try++ {
-		result, err := crowd.Play(n, playerHz, workload.Timing{WarmUp: warmUp, Measure: time.Second})
+		result, err := crowd.Play(n, playerHz, workload.Timing{WarmUp: 200 * time.Millisecond, Measure: time.Second})
 		if err != nil {
 			return 0, err
 		}
-		best, warmUp = min(best, result.RoundTrips.Percentile(99)), 200*time.Millisecond
+		best = min(best, result.RoundTrips.Percentile(99))
 	}
 	return best, nil
 }
 
-// capacity adds players until two steps in a row are not served. Then it offers
-// twice the last load that was, and then half of it.
-func (r *runner) capacity(crowd *workload.Crowd) (metrics, error) {
+// capacity adds players until two steps in a row are not served.
+func capacity(crowd *workload.Crowd) (metrics, error) {
 	const first, step = 300, 1.3
 	served := 0
 	for n, misses := first, 0; misses < 2; n = int(float64(n)*step+25) / 50 * 50 {
-		p99, err := playersP99(crowd, n, 200*time.Millisecond)
+		p99, err := playersP99(crowd, n)
 		if err != nil {
 			return nil, err
 		}
@@ -97,20 +104,33 @@ func (r *runner) capacity(crowd *workload.Crowd) (metrics, error) {
 			served, misses = n, 0
 		}
 	}
-	m := metrics{"players": float64(served)}
+	return metrics{"players": float64(served)}, nil
+}
 
-	limit := max(served, first)
-	overload, err := crowd.Play(2*limit, playerHz, r.timing(0, 3*time.Second))
-	if err != nil {
+// overload offers a busy server somewhat more than it can serve, then twice that,
+// and then so little that it must catch up.
+func (r *runner) overload(crowd *workload.Crowd) (metrics, error) {
+	const patience = 30 * time.Second
+	m := metrics{}
+	if err := crowd.Grow(2 * busyPlayers); err != nil {
 		return m, err
 	}
-	m["overload percent"] = 100 * overload.Echoes / float64(2*limit*playerHz)
-	m["overload p50"] = milliseconds(overload.RoundTrips.Percentile(50))
-	recovery, err := playersP99(crowd, limit/2, 2*time.Second)
-	if err == nil {
-		m["recovery p99"] = milliseconds(recovery)
+	for i, name := range []string{"echoes/s", "echoes/s at twice"} {
+		result, err := crowd.Play((i+1)*busyPlayers, playerHz, r.timing(500*time.Millisecond, 2*time.Second))
+		if err != nil {
+			return m, err
+		}
+		m[name] = result.Echoes
 	}
-	return m, err
+	for start := time.Now(); time.Since(start) < patience; {
+		waited := time.Since(start)
+		result, err := crowd.Play(busyPlayers/5, playerHz, workload.Timing{Measure: 250 * time.Millisecond})
+		if err != nil || result.RoundTrips.Percentile(99) < servedDelay {
+			m["recovery s"] = waited.Seconds()
+			return m, err
+		}
+	}
+	return m, fmt.Errorf("not recovered after %v", patience)
 }
 
 func handshakes(crowd *workload.Crowd) (metrics, error) {
@@ -164,9 +184,9 @@ func renderScale(f *report.Figures) []report.Region {
 	plain("Server CPU a message, 5,000 players at 2 Hz, µs", "growth", "5000 slow µs", 1)
 
 	plain("20 Hz players on one core, p99 under 5 ms", "capacity", "players", 0)
-	plain("At twice that many: messages echoed, %", "capacity", "overload percent", 0)
-	plain("At twice that many: median round trip, ms", "capacity", "overload p50", 1)
-	table.Add(compare(f, "capacity", "recovery p99", channel).atMost("After falling to half that many: p99, ms", 1, milliseconds(servedDelay), "")...)
+	plain("Overloaded by 500 players: echoes a second", "overload", "echoes/s", 0)
+	plain("By 1,000", "overload", "echoes/s at twice", 0)
+	plain("After falling to 100: seconds until p99 is under 5 ms", "overload", "recovery s", 1)
 
 	plain("New connections a second", "handshakes", "per second", 0)
 	plain("Server CPU for a new connection, µs", "handshakes", "µs", 0)

@@ -40,7 +40,7 @@ func measureWorkloads(r *runner) {
 		for _, v := range variations {
 			contenders := append(tickPeers(), stream)
 			if v.ticks.Header == 0 { // on a channel, two writes would be two messages
-				contenders = append(contenders, channel)
+				contenders = append(contenders, channel, lowBandwidth)
 			}
 			for _, c := range contenders {
 				jobs = append(jobs, r.ticksJob(v.name, v.ticks, c, variationLink, seed+1))
@@ -58,8 +58,8 @@ func snapshotContenders() []contender.Contender {
 }
 
 func renderWorkloads(f *report.Figures) []report.Region {
-	columns := append(tickPeers(), channel, stream)
-	table := report.Table{slices.Concat([]string{"Workload"}, names(columns), []string{"Channel", "Stream"})}
+	columns := append(tickPeers(), channel, stream, lowBandwidth)
+	table := report.Table{slices.Concat([]string{"Workload"}, names(columns), []string{"Channel", "Stream", "Low-bandwidth"})}
 	for _, v := range variations {
 		// The lead that the main table's target has on this link.
 		lead := pointOf(f, v.name, kcp10p3)
@@ -68,7 +68,7 @@ func renderWorkloads(f *report.Figures) []report.Region {
 			p := pointOf(f, v.name, c)
 			return report.Verdict(p.within(lead, 1), p.p99, lead.p99)
 		}
-		table.Add(slices.Concat([]string{v.name}, points(f, v.name, columns), []string{verdict(channel), verdict(stream)})...)
+		table.Add(slices.Concat([]string{v.name}, points(f, v.name, columns), []string{verdict(channel), verdict(stream), verdict(lowBandwidth)})...)
 	}
 
 	snapshots := report.Table{{"Transport", "On time, %", "Bytes on the wire, × the snapshot's", "Target", "Result"}}

@@ -171,19 +171,18 @@ func (c *Crowd) readEchoes(conn io.Reader) error {
 	}
 }
 
-// during returns what the server uses while work runs, and how long that takes.
+// during returns what the server uses while work runs, and over how long. That
+// is by the server's clock, since an overloaded one answers late.
 func (c *Crowd) during(work func() error) (usage, time.Duration, error) {
 	before, err := c.server.ask(startProfile)
 	if err != nil {
 		return usage{}, 0, err
 	}
-	start := time.Now()
 	if err := work(); err != nil {
 		return usage{}, 0, err
 	}
-	elapsed := time.Since(start)
 	after, err := c.server.ask(stopProfile)
-	return usage{CPU: after.CPU - before.CPU, Echoed: after.Echoed - before.Echoed}, elapsed, err
+	return usage{CPU: after.CPU - before.CPU, Echoed: after.Echoed - before.Echoed}, after.At.Sub(before.At), err
 }
 
 // Idle returns the share of a core that the server uses while nobody sends.

@@ -38,8 +38,9 @@ type Server struct {
 	Contender contender.Contender `json:"-"`
 	Name      string              // set from Contender, for the other process
 	Style     Style
-	Cores     int    // GOMAXPROCS; zero means all
-	Profile   string // file for a CPU profile of the measured time, if any
+	Cores     int           // GOMAXPROCS; zero means all
+	Work      time.Duration // CPU time that the application spends on each message
+	Profile   string        // file for a CPU profile of the measured time, if any
 }
 
 // A request asks the server's process for its usage, after doing something.
@@ -54,6 +55,7 @@ const (
 
 type usage struct {
 	Addr   string
+	At     time.Time
 	CPU    time.Duration // user and system
 	Echoed int64         // bytes
 	Memory int64         // live heap and stacks, after collectGarbage
@@ -133,9 +135,23 @@ func serve(spec string, contenders []contender.Contender) error {
 	}
 	var echoed atomic.Int64
 	failed := make(chan error)
-	go func() { failed <- s.Style.serve(l, func(n int) { echoed.Add(int64(n)) }) }()
+	count := func(n int) {
+		echoed.Add(int64(n))
+		if s.Work > 0 {
+			for range n / messageSize { // one long spin would count the time that it was preempted
+				spin(s.Work)
+			}
+		}
+	}
+	go func() { failed <- s.Style.serve(l, count) }()
 	go func() { failed <- s.answer(l.Addr(), &echoed) }()
 	return <-failed
+}
+
+func spin(d time.Duration) {
+	for start := time.Now(); time.Since(start) < d; {
+		continue
+	}
 }
 
 func (style Style) serve(l contender.Listener, count func(int)) error {
@@ -194,7 +210,8 @@ func (s Server) answer(addr string, echoed *atomic.Int64) error {
 		if err := syscall.Getrusage(syscall.RUSAGE_SELF, &rusage); err != nil {
 			return err
 		}
-		u.CPU, u.Echoed = time.Duration(rusage.Utime.Nano()+rusage.Stime.Nano()), echoed.Load()
+		u.At, u.Echoed = time.Now(), echoed.Load()
+		u.CPU = time.Duration(rusage.Utime.Nano() + rusage.Stime.Nano())
 		if err := json.NewEncoder(os.Stdout).Encode(u); err != nil {
 			return err
 		}
