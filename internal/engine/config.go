@@ -18,7 +18,7 @@ const (
 		wire.CanSlidingRepair | wire.CanXORRepair | wire.CanBlockRepair
 
 	// maxWindow is where a lane's window stops growing, memory permitting.
-	maxWindow = 16 << 20
+	maxWindow = 32 << 20
 )
 
 // A Config is shared, unchanged, by many connections. The caller has validated
