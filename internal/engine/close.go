@@ -83,6 +83,10 @@ func (c *Conn) Close(now time.Duration, reason wire.Close) {
 	if c.state >= Draining {
 		return
 	}
+	if !c.life.proven {
+		c.Abort(reason) // nothing may be sent to this peer, so there is nothing to wait for
+		return
+	}
 	c.endWith(End{Close: reason})
 	c.farewell.startedAt, c.farewell.checkedAt, c.farewell.progress = now, now, c.progress()
 	c.enter(Draining)
