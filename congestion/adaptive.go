@@ -12,6 +12,10 @@ const (
 	minRate = 8 * baseMTU
 	// paceGain lets pacing run ahead of the window, so that the window limits.
 	paceGain = 1.2
+	// Reordering and jitter swell the window without a queue to show for it, so
+	// the rate also stays within a multiple of what has been delivered: room to
+	// double, or for the ceiling's largest step.
+	maxLeap, ceilingLeap = 2.2, 1.1 + maxStep
 	// rivalBeta is the share of the window that a loss leaves when competing. It
 	// is above CUBIC's, to make up for the dips and for a late start.
 	rivalBeta = 0.75
@@ -177,12 +181,13 @@ func (c *adaptive) Limits() Limits {
 		rate = c.dipGain() * c.capacity()
 		window, least = min(window, bytesIn(c.floor.lowest+c.floor.jitter, rate)), least/2
 	case c.ceiling.rate == 0:
-		rate *= paceGain
+		rate = min(rate*paceGain, maxLeap*c.capacity())
 	case c.easings > 0, c.sending == easing:
-		rate = min(rate*paceGain, easeGain*c.ceiling.rate)
+		// The ceiling may have risen past the wall, whose drops are not noise.
+		rate = min(rate*paceGain, easeGain*min(c.ceiling.rate, c.capacity()))
 	default:
 		// Packets lost at random take their share of the rate too.
-		rate = min(rate*paceGain, holdGain*c.ceiling.rate/(1-c.noise.share()))
+		rate = min(rate*paceGain, min(holdGain*c.ceiling.rate, ceilingLeap*c.capacity())/(1-c.noise.share()))
 	}
 	capacity := c.capacity()
 	if c.appLimited && !c.started {

@@ -38,6 +38,8 @@ type ceiling struct {
 	excess   float64 // running sum of packets lost beyond the noise
 	debt     float64 // packets to send before the ceiling rises
 	previous float64 // what the round before delivered, if it lost too much as well
+
+	floor time.Duration // the path's lowest round-trip time at the last hit
 }
 
 // update takes a round, and reports whether the flow has hit a wall. That takes
@@ -59,6 +61,8 @@ func (c *ceiling) update(r *result, n *noise, capacity float64) (hit bool) {
 	}
 	// The better round counts, unless a policer's burst allowance flattered it.
 	wall := max(r.delivered, min(previous, (1+sameWall)*r.delivered))
+	// On a noisy link these rounds were picked for their bad luck.
+	wall *= 1 + math.Sqrt(random/r.packets)
 	// A round that stalled on a timeout delivered less than its loss explains.
 	wall = max(wall, 0.8*capacity*(1-r.loss))
 	step := boldStep

@@ -146,8 +146,8 @@ func TestLimitsStayUsableUnderAnyFeedback(t *testing.T) {
 }
 
 func TestControllersAreSmallAndDoNotAllocate(t *testing.T) {
-	if size := unsafe.Sizeof(adaptive{}); size > 416 {
-		t.Errorf("the default controller takes %d bytes of each connection, want at most 416", size)
+	if size := unsafe.Sizeof(adaptive{}); size > 448 {
+		t.Errorf("the default controller takes %d bytes of each connection, want at most 448", size)
 	}
 	for name, newController := range controllers {
 		c, now := newController(), time.Second

@@ -146,6 +146,9 @@ var grid = []cell{
 	{"reroute", 2, 150 * ms, 0.25, 0.02},
 	{"outage", 5, 50 * ms, 10, 0.1},
 	{"outage", 2, 150 * ms, 0.25, 0},
+	{"reroute", 5, 150 * ms, 3, 0},
+	{"return", 5, 20 * ms, 1, 0.02},
+	{"reorder30", 50, 5 * ms, 1, 0},
 }
 
 // check runs a cell, and returns its line of the table.

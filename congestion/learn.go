@@ -34,8 +34,8 @@ func (c *adaptive) learn(now time.Duration, r *result) {
 		return
 	}
 	c.floor.observeJump(r.jump, c.packetTime())
-	if r.rtt+floorTolerance+c.floor.jitter < c.floor.rtt*3/4 {
-		c.liftCeiling() // a new route, or a faster link
+	if rtt := r.rtt + floorTolerance + c.floor.jitter; rtt < max(c.floor.rtt*3/4, c.ceiling.floor-c.packetTime()/2) {
+		c.liftCeiling() // a new route, or a link that sends a packet sooner
 	}
 	if c.measuring.inDip() {
 		c.learnDip(r)
@@ -149,7 +149,7 @@ func (c *adaptive) learnCapacity(r *result) {
 		if queue > minQueue {
 			c.depth = queue
 		}
-		c.hitWall, c.easings = true, 1
+		c.hitWall, c.easings, c.ceiling.floor = true, 1, c.floor.lowest
 		if holding && c.noise.share() > lossSlack {
 			c.easings = doubtfulEasings
 		}
@@ -170,10 +170,11 @@ func (c *adaptive) learnDepth(r *result, queue time.Duration) {
 // learnRival spots a loss-based flow sooner than dips alone would. Something has
 // raised the floor and the queue is over the target all the same; and either it
 // has overflowed, or it stays far longer than flows of our kind would keep it.
+// Two dips that agree say that the floor was raised by a new route.
 func (c *adaptive) learnRival(r *result) {
 	queue, target := r.rtt-c.floor.rtt, c.target()
 	c.pressed = countIf(queue > target*5/4, c.pressed, rivalRounds)
-	if c.floor.competing || c.floor.suspicion == 0 || queue <= target {
+	if c.floor.competing || c.floor.suspicion == 0 || c.floor.calm > 0 || queue <= target {
 		return
 	}
 	overflowed := r.loss > 0 && c.noise.share() < lossSlack/3

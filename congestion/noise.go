@@ -9,8 +9,8 @@ const (
 	// maxNoise is the most loss that is ever put down to the link.
 	maxNoise = 0.25
 	// noiseMemory is the packets of history kept: enough to know a loss of 10%
-	// to within 1.5 points.
-	noiseMemory = 400
+	// to within a point.
+	noiseMemory = 1000
 	// noiseDeficit is how many expected losses must fail to happen before the
 	// history is dropped as a picture of some other time.
 	noiseDeficit = 4
