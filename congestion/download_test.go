@@ -112,6 +112,9 @@ func TestADownloadStartsDuringPlay(t *testing.T) {
 }
 
 func TestShareBesideCubic(t *testing.T) {
+	if testing.Short() {
+		t.Skip("takes seconds")
+	}
 	for _, cubicLead := range []time.Duration{-warmUp, 0, warmUp} {
 		n := newNetwork(netsim.DSL(0), 1)
 		a, b := n.connect(enginetest.Config()), n.connect(controlledBy(congestion.NewCubic))
@@ -131,6 +134,9 @@ func TestShareBesideCubic(t *testing.T) {
 }
 
 func TestFourDownloadsShareFairly(t *testing.T) {
+	if testing.Short() {
+		t.Skip("takes seconds")
+	}
 	for name, path := range map[string]netsim.Path{
 		"deep":    netsim.DSL(0),
 		"lossy":   netsim.DSL(0.02),

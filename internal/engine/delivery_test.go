@@ -138,7 +138,11 @@ func randomChannels(r *rand.Rand) []engine.ChannelConfig {
 }
 
 func TestChannelsKeepTheirPromises(t *testing.T) {
-	for seed := range uint64(120) {
+	seeds := uint64(120)
+	if testing.Short() {
+		seeds = 20
+	}
+	for seed := range seeds {
 		r := rand.New(rand.NewPCG(seed, 1))
 		config := enginetest.Config(randomChannels(r)...)
 		config.RotateAfter = 100

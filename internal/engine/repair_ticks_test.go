@@ -217,7 +217,7 @@ func TestRepairFigures(t *testing.T) {
 		{"loss10", "two-writes", game{split: true}, 90, 520},
 		{"loss10", "snapshots", game{channel: snapshots, hz: 30, sizes: []int{3000}, oneWay: true}, 83, 5250},
 	} {
-		if testing.Short() && i >= 2 {
+		if testing.Short() && i > 0 {
 			break
 		}
 		t.Run(test.link+"/"+test.name, func(t *testing.T) {
