@@ -85,6 +85,9 @@ func (m *match) repairShare(loss float64, d time.Duration) float64 {
 }
 
 func TestRedundancyFollowsLoss(t *testing.T) {
+	if testing.Short() {
+		t.Skip("takes seconds")
+	}
 	for seed := range uint64(10) {
 		m := game{}.start(t, seed, preset("clean"))
 		if share := m.repairShare(0, 10*time.Second); share != 0 {
@@ -189,6 +192,9 @@ func TestOwnOverflowIsNotAnsweredWithRepair(t *testing.T) {
 }
 
 func TestRepairDoesNotFloodANarrowPath(t *testing.T) {
+	if testing.Short() {
+		t.Skip("takes seconds")
+	}
 	// The messages alone take 25 kbit/s at 20 Hz, and 75 at 60.
 	for _, test := range []struct {
 		hz   int

@@ -140,6 +140,9 @@ func TestFloodOfHellosMeetsCookies(t *testing.T) {
 }
 
 func TestFloodThatReturnsCookiesIsBoundedToo(t *testing.T) {
+	if testing.Short() {
+		t.Skip("takes seconds")
+	}
 	simulate(t, &transport.Config{}, func(w *world) {
 		pc, other, hello := w.socket(clean), w.socket(clean), hellos()
 		for id := range 2400 {

@@ -124,6 +124,9 @@ func TestDataBeforeAdmissionIsRefused(t *testing.T) {
 
 // These break no rule, so the connection goes on, within its memory.
 func TestAwkwardPeerStaysWithinBounds(t *testing.T) {
+	if testing.Short() {
+		t.Skip("takes seconds")
+	}
 	for name, frames := range map[string]func(i int) []byte{
 		"every other byte of the stream": func(i int) []byte {
 			return fill(i%650, 200, func(b []byte, n int) []byte {
