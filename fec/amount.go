@@ -71,7 +71,7 @@ func (l Level) allowedMiss(loss float64, k int) float64 {
 	case LowestDelay:
 		miss = min(0.002, loss/20)
 	}
-	return miss * math.Pow(float64(k), 0.2)
+	return miss * math.Pow(float64(k), 0.12)
 }
 
 // severity is the independent loss that is about as hard to hide as p.

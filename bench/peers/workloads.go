@@ -6,6 +6,7 @@ import (
 	"github.com/ticklane/ticklane/bench/peers/internal/contender"
 	"github.com/ticklane/ticklane/bench/peers/internal/report"
 	"github.com/ticklane/ticklane/bench/peers/internal/workload"
+	"github.com/ticklane/ticklane/fec"
 	"github.com/ticklane/ticklane/transport"
 )
 
@@ -49,6 +50,10 @@ func measureWorkloads(r *runner) {
 		for _, c := range snapshotContenders() {
 			jobs = append(jobs, r.ticksJob(snapshotsName, snapshots, c, variationLink, seed+1))
 		}
+	}
+	// Chance moves one seed's share by as much as the target leaves.
+	for seed := r.repeats(1); seed < r.repeats(5); seed++ {
+		jobs = append(jobs, r.ticksJob(snapshotsName, snapshots, contender.Channel(transport.Unreliable, fec.Balanced), variationLink, seed+1))
 	}
 	r.together(jobs)
 }

@@ -163,9 +163,13 @@ func percentile(delays []time.Duration, p float64) time.Duration {
 // measure plays six connections, and returns the 99th percentile of delay and
 // the bytes on the wire for each message.
 func (g game) measure(t testing.TB, seed uint64, path netsim.Path) (p99 time.Duration, wireBytes int) {
+	return g.measureMany(t, 6, seed, path)
+}
+
+func (g game) measureMany(t testing.TB, connections, seed uint64, path netsim.Path) (p99 time.Duration, wireBytes int) {
 	var delays []time.Duration
-	for i := range uint64(6) {
-		m := g.start(t, 6*seed+i, path)
+	for i := range connections {
+		m := g.start(t, connections*seed+i, path)
 		m.TimerSlack = time.Millisecond
 		m.Run(gameWarmUp)
 		start, before := m.Now, m.wireBytes()
@@ -186,8 +190,20 @@ func preset(name string) netsim.Path {
 	return path
 }
 
+// About 0.9% are late, which six connections are too few to tell from 1%.
+func TestSnapshotsArriveWithinATick(t *testing.T) {
+	if testing.Short() {
+		t.Skip("takes seconds")
+	}
+	const size, hz = 3000, 30
+	snapshots := game{channel: engine.ChannelConfig{Delivery: wire.Unreliable}, hz: hz, sizes: []int{size}, oneWay: true}
+	p99, wireBytes := snapshots.measureMany(t, 60, 0, preset("loss10"))
+	if p99 >= 50*time.Millisecond+time.Second/hz || wireBytes > 1.75*size {
+		t.Errorf("p99 %v, %d bytes a snapshot", p99, wireBytes)
+	}
+}
+
 func TestRepairFigures(t *testing.T) {
-	snapshots := engine.ChannelConfig{Delivery: wire.Unreliable}
 	mixed := []int{20, 20, 50, 100, 100, 200, 400}
 	for i, test := range []struct {
 		link, name string
@@ -215,7 +231,6 @@ func TestRepairFigures(t *testing.T) {
 		{"loss10", "mixed", game{sizes: mixed}, 90, 650},
 		{"loss10", "one-way", game{oneWay: true}, 90, 400},
 		{"loss10", "two-writes", game{split: true}, 90, 520},
-		{"loss10", "snapshots", game{channel: snapshots, hz: 30, sizes: []int{3000}, oneWay: true}, 83, 5250},
 	} {
 		if testing.Short() && i > 0 {
 			break
