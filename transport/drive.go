@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"github.com/ticklane/ticklane/internal/engine"
+	"github.com/ticklane/ticklane/internal/prefetch"
 	"github.com/ticklane/ticklane/internal/wire"
 )
 
@@ -18,6 +19,23 @@ func (c *Conn) lock() { c.lockAt(c.endpoint.now()) }
 func (c *Conn) lockAt(now time.Duration) {
 	c.mu.Lock()
 	c.now = max(c.now, now)
+}
+
+// lockCold is lockAt for a connection that other players' packets have pushed
+// out of the processor's cache. Missing its lines one after another would cost
+// more than the work does, so they are asked for together.
+func (c *Conn) lockCold(now time.Duration) {
+	prefetch.Value(c)
+	c.lockAt(now)
+	prefetch.Front(c.channels)
+	prefetch.Front(c.memberships)
+	c.engine.Prefetch()
+	for _, ch := range c.channels {
+		prefetch.Value(ch)
+	}
+	for _, m := range c.memberships {
+		prefetch.Value(m)
+	}
 }
 
 // A sweep locks one connection after another, and reads the clock only when

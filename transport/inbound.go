@@ -27,7 +27,7 @@ func (e *Endpoint) receive(datagrams []socket.Datagram) {
 		}
 		if c == nil && kind == wire.DataPacket {
 			if c = e.shard(id).find(id); c != nil {
-				c.lockAt(now)
+				c.lockCold(now)
 				out.errands = append(out.errands, c)
 			}
 		}

@@ -63,6 +63,7 @@ type Conn struct {
 	token       *stream
 	stream      *stream
 	channels    []*Channel
+	lastHeard   uint8 // the channel that the next message is likeliest to be for
 	windowLimit uint64
 	schedule    schedule
 	memory      memory

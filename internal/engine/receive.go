@@ -138,6 +138,7 @@ func (c *Conn) receiveLaneFrame(t wire.FrameType, r *wire.Reader) error {
 	case wire.MessageFrame, wire.FragmentFrame:
 		f := r.Message(t)
 		if ch := c.Channel(f.Channel); ch != nil && !r.Failed() {
+			c.lastHeard = ch.index
 			return ch.receiveMessage(f)
 		}
 	case wire.SkipFrame:

@@ -12,7 +12,7 @@ var allowedImports = map[string][]string{
 	"rpc/options": nil,
 	"transport": {
 		"internal/engine", "internal/socket", "clock",
-		"arq", "fec", "congestion", "internal/wire", "internal/secure", "internal/pool",
+		"arq", "fec", "congestion", "internal/wire", "internal/secure", "internal/pool", "internal/prefetch",
 	},
 	"transport/capture": {"internal/wire", "internal/secure"},
 	"transport/netsim":  nil,
@@ -20,11 +20,12 @@ var allowedImports = map[string][]string{
 	"fec":               nil,
 	"congestion":        nil,
 	"clock":             nil,
-	"internal/engine":   {"arq", "fec", "congestion", "internal/wire", "internal/secure", "internal/pool"},
+	"internal/engine":   {"arq", "fec", "congestion", "internal/wire", "internal/secure", "internal/pool", "internal/prefetch"},
 	"internal/wire":     nil,
-	"internal/secure":   nil,
+	"internal/secure":   {"internal/prefetch"},
 	"internal/socket":   nil,
 	"internal/pool":     nil,
+	"internal/prefetch": nil,
 }
 
 // confinedModules are large, so only the packages under one path may link each.
