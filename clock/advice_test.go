@@ -56,6 +56,9 @@ func (p *player) arrive(inputs []input) {
 }
 
 func TestLeadGetsInputsThereInTime(t *testing.T) {
+	if testing.Short() {
+		t.Skip("takes seconds")
+	}
 	for _, name := range []string{"wifi", "loss10"} {
 		path, err := netsim.Preset(name)
 		if err != nil {

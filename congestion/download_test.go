@@ -59,6 +59,9 @@ func slowLink(rate netsim.Rate, queue time.Duration) netsim.Path {
 }
 
 func TestDownloadFillsALossyLine(t *testing.T) {
+	if testing.Short() {
+		t.Skip("takes seconds")
+	}
 	for _, tc := range []struct{ loss, want float64 }{{0, 18}, {0.02, 17.5}, {0.1, 15}} {
 		n := newNetwork(netsim.DSL(tc.loss), 1)
 		download := n.connect(enginetest.Config()).Server.Download(0)

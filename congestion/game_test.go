@@ -36,6 +36,9 @@ func discard(e *enginetest.End) {
 }
 
 func TestAGameAloneIsNeverHeldBack(t *testing.T) {
+	if testing.Short() {
+		t.Skip("takes seconds")
+	}
 	for _, tc := range []struct {
 		link     string
 		size     int

@@ -109,6 +109,9 @@ func TestEveryDeliveryKeepsBoundaries(t *testing.T) {
 }
 
 func TestDeliveryPromises(t *testing.T) {
+	if testing.Short() {
+		t.Skip("takes seconds")
+	}
 	const count = 300
 	config := channelsOf(deliveries...)
 	config.Channels = append(config.Channels, transport.ChannelConfig{ARQ: arq.GoBackN}, transport.ChannelConfig{ARQ: arq.StopAndWait})

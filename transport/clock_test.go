@@ -130,6 +130,9 @@ func TestClockCostsNothingUntilAClientUsesIt(t *testing.T) {
 }
 
 func TestClockCostBesideAFlow(t *testing.T) {
+	if testing.Short() {
+		t.Skip("takes seconds")
+	}
 	const warmUp, measured = 30 * time.Second, 20 * time.Second
 	bytesPerSecond := func(useClock bool) (rate float64) {
 		simulateSession(t, cleanPath, clockFlowConfig, func(w *world, s session) {
@@ -224,6 +227,9 @@ func TestClientCannotDisturbTheListenersTime(t *testing.T) {
 
 // A request's time is 32 bits of microseconds, which is longer than simulate allows.
 func TestClockOutlastsItsTimestamps(t *testing.T) {
+	if testing.Short() {
+		t.Skip("takes seconds")
+	}
 	synctest.Test(t, func(t *testing.T) {
 		defer pass(3 * idleTimeout)
 		w := &world{T: t, network: netsim.NewNetwork(*networkSeed)}

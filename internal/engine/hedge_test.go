@@ -39,6 +39,9 @@ func TestOnlyASecondLossIsHedged(t *testing.T) {
 
 // The bounds are what quic-go takes on this link.
 func TestTicksThroughLossWithoutRepair(t *testing.T) {
+	if testing.Short() {
+		t.Skip("takes seconds")
+	}
 	sim, pair := connect(1, netsim.Lossy(100*time.Millisecond, 0.1), withoutRepair())
 	up, down := pair.Client.Ticks(0, 100, sim.Now, time.Second/60), pair.Server.Ticks(0, 100, sim.Now, time.Second/60)
 	sim.Run(3 * time.Minute)

@@ -32,6 +32,9 @@ func policyCells(t *testing.T, policy arq.Policy, hz int) string {
 }
 
 func TestPolicyTable(t *testing.T) {
+	if testing.Short() {
+		t.Skip("takes seconds")
+	}
 	manual, err := os.ReadFile("../../docs/channels.md")
 	if err != nil {
 		t.Fatal(err)

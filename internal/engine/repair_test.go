@@ -175,6 +175,9 @@ func TestWhoGetsNoSlidingRepair(t *testing.T) {
 }
 
 func TestOwnOverflowIsNotAnsweredWithRepair(t *testing.T) {
+	if testing.Short() {
+		t.Skip("takes seconds")
+	}
 	for name, link := range map[string]netsim.Link{
 		"shallow queue": {Delay: 25 * time.Millisecond, Rate: 5 * netsim.Mbps, Queue: 5 * time.Millisecond},
 		"policer":       {Delay: 25 * time.Millisecond, Policer: netsim.Policer{Rate: 5 * netsim.Mbps, Burst: 30_000}},

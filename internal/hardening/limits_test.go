@@ -82,6 +82,9 @@ func TestOffenderIsClosedByName(t *testing.T) {
 		}, limit, "unacknowledged"},
 	} {
 		t.Run(name, func(t *testing.T) {
+			if testing.Short() && name == "never acks" {
+				t.Skip("takes seconds")
+			}
 			simulate(t, withChannels(), func(w *world) {
 				client, server := w.connect(w.socket(clean))
 				r, conn := w.admitted()

@@ -109,6 +109,9 @@ func (w *world) soakSession(r *rand.Rand, host *netsim.Host, pin transport.Publi
 
 // One connection lasts all day, through outages and hundreds of traffic keys.
 func TestSoakConnection(t *testing.T) {
+	if testing.Short() {
+		t.Skip("takes seconds")
+	}
 	config := enginetest.Config(engine.ChannelConfig{Delivery: wire.ReliableOrdered})
 	config.RotateAfter = 300
 	path := netsim.WiFi()
