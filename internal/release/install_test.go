@@ -25,7 +25,7 @@ func TestInstall(t *testing.T) {
 
 	// One shell runs it all, as a user's does, so the exported variables last.
 	script := "go mod init example.com/game\n" + readme.block(t, "Install", "sh") + inlineCommands(readme, "Install") +
-		"go build ./...\n" +
+		"go vet ./...\n" +
 		"go list -m -f '{{.Version}}' " + module + "\n"
 	out := strings.TrimSpace(string(run(t, dir, []string{"CHECKOUT=" + checkout, "GOWORK=off"}, "sh", "-ec", script)))
 
